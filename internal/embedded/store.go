@@ -1,0 +1,164 @@
+// Package embedded is a Redis that lives in the process: miniredis, with a running clock and
+// connections that need no port. It works inside a testing/synctest bubble, on the bubble's clock,
+// provided that it is created there.
+//
+// It has one database. Hash fields do not expire, and WATCH may abort needlessly on a key with a TTL.
+package embedded
+
+import (
+	"context"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/alicebob/miniredis/v2/server"
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/redweir/redweir/internal/faults"
+)
+
+// Store is an embedded server. It is safe for concurrent use.
+type Store struct {
+	data *miniredis.Miniredis
+	// Clients talk to front, which passes each request to back, miniredis's own server. That gives
+	// the store a place to act both before and after a request; miniredis has a hook only before.
+	front, back *server.Server
+
+	// mu is held for the length of a request, which never waits on the clock or on a client.
+	mu     sync.Mutex
+	expiry *expiry
+	queued map[*server.Peer][]string // arguments of the commands in each open MULTI
+	closed bool
+}
+
+// New returns an empty store. The caller must close it.
+func New() *Store {
+	data := miniredis.NewMiniRedis()
+	// A first Dial is the only way to start miniredis without a port. It cannot fail.
+	if conn, err := data.Dial(); err == nil {
+		_ = conn.Close()
+	}
+	s := &Store{
+		data:   data,
+		front:  server.NewServerConn(),
+		back:   data.Server(),
+		expiry: newExpiry(data),
+		queued: make(map[*server.Peer][]string),
+	}
+	s.front.SetPreHook(s.serve)
+	s.back.SetPreHook(s.observe)
+	return s
+}
+
+// Dial connects to the store, whatever the address. It is a [faults.Dialer].
+func (s *Store) Dial(_ context.Context, network, _ string) (net.Conn, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, &net.OpError{Op: "dial", Net: network, Err: syscall.ECONNREFUSED}
+	}
+	near, far := faults.Pipe()
+	s.front.ServeConn(far)
+	return near, nil
+}
+
+// Options returns go-redis options for a client that connects with dial, or directly if it is nil.
+func (s *Store) Options(dial faults.Dialer) *redis.Options {
+	opts := &redis.Options{Dialer: dial}
+	s.Configure(opts)
+	return opts
+}
+
+// Configure overrides those options that a client of the store cannot choose. It keeps a Dialer.
+func (s *Store) Configure(opts *redis.Options) {
+	if opts.Dialer == nil {
+		opts.Dialer = s.Dial
+	}
+	opts.Addr = "127.0.0.1:0" // never dialled, but go-redis would look a host name up
+	opts.DisableIdentity = true
+	opts.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	// A caller that waits for a free connection takes a timer from a process-wide pool, and a timer
+	// that crosses the edge of a synctest bubble is fatal. So nobody may have to wait.
+	opts.PoolSize, opts.PipelinePoolSize = 1<<14, -1
+	// Between attempts go-redis sleeps in a goroutine that outlives its client.
+	opts.DialerRetries = 1
+}
+
+// Close disconnects every client and stops the store. It is safe to call twice.
+func (s *Store) Close() {
+	s.mu.Lock()
+	s.closed = true
+	s.data.Close() // wakes blocked commands, which front waits for
+	s.mu.Unlock()
+	s.front.Close()
+}
+
+// serve runs one request from a client.
+func (s *Store) serve(peer *server.Peer, command string, args ...string) bool {
+	request := append([]string{command}, args...)
+	switch {
+	case command == "SELECT" && len(args) == 1 && args[0] != "0":
+		peer.WriteError("ERR DB index is out of range")
+	case mayBlock(command):
+		// It sets no TTL, and must not keep everyone else out while it waits.
+		s.atOneInstant(peer, command, args, func() {})
+		s.back.Dispatch(peer, request)
+	default:
+		s.atOneInstant(peer, command, args, func() { s.back.Dispatch(peer, request) })
+	}
+	return true
+}
+
+// atOneInstant calls run with the clock stopped at the present, and the request's keys up to date.
+func (s *Store) atOneInstant(peer *server.Peer, command string, args []string, run func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		peer.Close()
+		return
+	}
+	s.expiry.begin(time.Now(), listsKeys(command))
+	s.expiry.refresh(nil, s.named(peer, command, args))
+	run()
+	s.expiry.end()
+}
+
+// named returns the arguments that a request acts on, which for EXEC came earlier.
+func (s *Store) named(peer *server.Peer, command string, args []string) []string {
+	queued, inMulti := s.queued[peer]
+	switch {
+	case command == "EXEC" || command == "DISCARD":
+		delete(s.queued, peer)
+		return queued
+	case command == "MULTI" || inMulti:
+		s.queued[peer] = append(queued, args...)
+	}
+	return args
+}
+
+// observe sees every command that miniredis runs, and so the keys that a script did not declare.
+func (s *Store) observe(peer *server.Peer, command string, args ...string) bool {
+	if !mayBlock(command) { // a blocking command runs without mu
+		s.expiry.refresh(peer.Ctx, args)
+	}
+	return false
+}
+
+func mayBlock(command string) bool {
+	switch command {
+	case "BLPOP", "BRPOP", "BRPOPLPUSH", "BLMOVE", "BLMPOP", "BZPOPMIN", "BZPOPMAX", "BZMPOP", "XREAD", "XREADGROUP":
+		return true
+	}
+	return false
+}
+
+func listsKeys(command string) bool {
+	switch command {
+	case "KEYS", "SCAN", "DBSIZE", "RANDOMKEY":
+		return true
+	}
+	return false
+}
