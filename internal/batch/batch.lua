@@ -1,0 +1,110 @@
+-- The loop that lets one script call serve many callers. It is joined in ahead
+-- of every built-in script, which ends with `return serve(open, call, close)`.
+--
+-- Calls on the same keys form a part. For each part, serve runs
+--   open(key, ...)  once: reads and checks the state
+--   call(arg, ...)  for each call: returns its reply
+--   close()         once, if given: writes what the calls changed
+-- An error fails only the call, or the part, that raised it. Redis rolls nothing
+-- back, so each function must check everything before its first write.
+--
+-- KEYS     the keys of each part in turn
+-- ARGV[1]  the shape, in bytes. For each part: keys, flags, calls; and then for
+--          each of its calls: arguments, times
+-- ARGV     for each part: its serial if flagged, then each call's arguments
+-- Reply    one value for each call; then a position and a message for each
+--          call that failed
+
+local batch = {
+  resent = false, -- an earlier attempt at this part may have run
+  times = 1,      -- how many identical calls the current one stands for
+  serial = false, -- identifies the part, for receipts
+}
+
+-- int gives a whole number as text. Lua's own conversion keeps 14 digits.
+local function int(n)
+  return string.format('%d', n)
+end
+
+-- now returns the server's time in microseconds, read once for the batch.
+local clock
+local function now()
+  if not clock then
+    local time = redis.call('TIME')
+    clock = time[1] * 1000000 + time[2]
+  end
+  return clock
+end
+
+-- wrong_type fails the call with ErrWrongType.
+local function wrong_type(what)
+  error('WRONGTYPE ' .. what, 0)
+end
+
+-- unreadable fails the call for state that is not in this version's format.
+-- version is the state's own, if it has one that can be found.
+local function unreadable(version, what)
+  if (tonumber(version or '') or 0) > 1 then
+    error('NEWERFORMAT ' .. what .. ' has format version ' .. version, 0)
+  end
+  wrong_type(what .. ' was not written by Redweir')
+end
+
+local function serve(open, call, close)
+  local byte, pcall, unpack, KEYS, ARGV = string.byte, pcall, unpack, KEYS, ARGV
+  local shape = ARGV[1]
+  local s, k, a, n = 1, 1, 2, 0
+  local replies, failures = {}, nil
+
+  local function fail(i, err)
+    failures = failures or {}
+    failures[#failures + 1] = i
+    failures[#failures + 1] = type(err) == 'table' and err.err or tostring(err)
+  end
+
+  while s < #shape do
+    local keys, flags, calls = byte(shape, s, s + 2)
+    batch.resent = flags % 2 == 1
+    if flags >= 2 then
+      batch.serial, a = ARGV[a], a + 1
+    end
+    local opened, err = pcall(open, unpack(KEYS, k, k + keys - 1))
+    s, k = s + 3, k + keys
+
+    for i = n + 1, n + calls do
+      local args, times = byte(shape, s, s + 1)
+      local ok, reply = false, err
+      if opened then
+        batch.times = times
+        ok, reply = pcall(call, unpack(ARGV, a, a + args - 1))
+      end
+      replies[i] = ok and reply or false
+      if not ok then
+        fail(i, reply)
+      end
+      s, a = s + 2, a + args
+    end
+
+    if opened and close then
+      local closed, why = pcall(close)
+      if not closed then
+        for i = n + 1, n + calls do
+          fail(i, why)
+        end
+      end
+    end
+    n = n + calls
+  end
+
+  if failures then
+    for i = 1, #failures, 2 do
+      -- A replica can have written nothing, and a plain READONLY makes go-redis
+      -- replace the connection.
+      if string.find(failures[i + 1], "READONLY You can't write", 1, true) then
+        return redis.error_reply("READONLY You can't write against a read only replica.")
+      end
+      replies[n + i], replies[n + i + 1] = failures[i], failures[i + 1]
+    end
+  end
+  return replies
+end

@@ -1,0 +1,178 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/keys"
+	"github.com/redweir/redweir/internal/topology"
+)
+
+// flight is one pipeline: script calls, and the commands that confirm them.
+type flight struct {
+	*lane
+	scripts []*scriptCall
+	loads   map[string]topology.Command // by SHA
+	sent    time.Time
+	// unconfirmed says why replicas have not confirmed the flight's writes.
+	unconfirmed error
+	again       []*part
+}
+
+// fly makes one attempt at parts.
+func (l *lane) fly(parts []*part) {
+	r := l.runner
+	if l.node == nil {
+		r.locate(parts)
+		return
+	}
+	if err := l.prepare(parts[0].keys[0]); err != nil {
+		// What is queued behind would only meet the same.
+		r.unsent(l.node, append(parts, l.drain()...), err)
+		return
+	}
+	f := flight{lane: l}
+	if f.board(parts); len(f.scripts) == 0 {
+		return
+	}
+	// Close lets a flight land, so it does not end this context.
+	f.send(context.Background())
+	for _, sc := range f.scripts {
+		f.settle(sc)
+	}
+	r.resend(f.again, nil)
+}
+
+func (l *lane) prepare(key string) error {
+	if err := l.node.Prepare(l.runner.ctx); err != nil || !l.kind.confirmed() {
+		return err
+	}
+	return l.node.Replicas.Ready(l.runner.ctx, key)
+}
+
+var errReceiptExpiring = errors.New("no reply came while the call's receipt was sure to be kept")
+
+// board drops the calls whose context has ended, and sorts the rest into
+// script calls.
+func (f *flight) board(parts []*part) {
+	type group struct {
+		op     *Op
+		slot   int
+		asking bool
+	}
+	filling := map[group]*scriptCall{}
+	mixes := f.node.MixesSlots()
+	for _, pt := range parts {
+		if pt.op.Receipt && pt.doubted && time.Since(pt.receipt.created) > receiptWindow {
+			fail([]*part{pt}, errReceiptExpiring)
+			continue
+		}
+		if !pt.retain((*pending).board) {
+			continue
+		}
+		if pt.op.Receipt && !pt.doubted {
+			pt.receipt.release()
+			pt.receipt = f.runner.receipts.take(pt.keys[0])
+		}
+
+		g := group{op: pt.op, asking: pt.asking}
+		if !mixes {
+			g.slot = keys.Slot(pt.keys[0])
+		}
+		sc := filling[g]
+		if sc == nil || pt.alone || sc.cost+pt.cost > scriptBudget {
+			sc = &scriptCall{}
+			f.scripts = append(f.scripts, sc)
+			if !pt.alone {
+				filling[g] = sc
+			}
+		}
+		sc.parts, sc.cost = append(sc.parts, pt), sc.cost+pt.cost
+	}
+}
+
+func (f *flight) send(ctx context.Context) {
+	pipe := f.node.Client.Pipeline()
+	for _, sc := range f.scripts {
+		script := sc.parts[0].op.script
+		if _, loaded := f.node.Scripts.Load(script.SHA); !loaded && f.loads[script.SHA].Cmd == nil {
+			if f.loads == nil {
+				f.loads = map[string]topology.Command{}
+			}
+			f.loads[script.SHA] = topology.Queue(ctx, pipe, "script", "load", script.Source)
+		}
+		if sc.parts[0].asking {
+			topology.Queue(ctx, pipe, "asking")
+		}
+		sc.cmd = topology.Queue(ctx, pipe, sc.encode()...)
+	}
+	var confirmation topology.Confirmation
+	if f.kind.confirmed() {
+		confirmation = f.node.Replicas.Confirm(ctx, pipe)
+	}
+
+	f.sent = time.Now()
+	topology.Send(ctx, pipe)
+
+	if f.kind.confirmed() {
+		f.unconfirmed = confirmation.Err()
+	}
+	for sha, load := range f.loads {
+		if load.Err() == nil {
+			f.node.Scripts.Store(sha, true)
+		}
+	}
+}
+
+// settle gives each call in sc its result, or sets its part up to go again.
+func (f *flight) settle(sc *scriptCall) {
+	outcomes, err := sc.decode()
+	if err != nil {
+		f.recoverFrom(sc, err)
+		return
+	}
+	for _, pt := range sc.parts {
+		f.deliver(pt, outcomes[:pt.entries])
+		outcomes = outcomes[pt.entries:]
+	}
+}
+
+// deliver finishes the calls of a part that the script has run.
+func (f *flight) deliver(pt *part, outcomes []outcome) {
+	unconfirmed := func(o outcome) bool {
+		return f.unconfirmed != nil && o.err == nil && (pt.op.Wrote == nil || pt.op.Wrote(o.reply))
+	}
+	if pt.op.Resend {
+		if slices.ContainsFunc(outcomes, unconfirmed) && !errors.Is(f.unconfirmed, errs.ErrNoReplica) {
+			pt.doubted = true
+			f.retry(f.unconfirmed, pt)
+			return
+		}
+		if slices.ContainsFunc(outcomes, func(o outcome) bool { return errors.Is(o.err, errMigrated) }) {
+			pt.doubted, pt.alone = true, true
+			f.retry(errMigrated, pt)
+			return
+		}
+	}
+
+	result := Result{Sent: f.sent, Resent: pt.doubted, Strays: pt.strays}
+	calls := pt.calls
+	for _, o := range outcomes {
+		err := o.err
+		switch {
+		case unconfirmed(o):
+			err = errs.Unknown(f.unconfirmed)
+		case err != nil && pt.doubted:
+			err = errs.Unknown(err)
+		}
+		result.Reply = o.reply
+		for result.Rank = 0; result.Rank < o.times; result.Rank++ {
+			calls[result.Rank].finish(result, err)
+		}
+		calls = calls[o.times:]
+	}
+	pt.receipt.release()
+}

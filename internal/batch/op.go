@@ -1,0 +1,107 @@
+// Package batch runs scripts. Calls that arrive while another is in flight
+// join the next one, so one script call serves many callers; a lone call is
+// sent at once.
+//
+// A call joins a part (calls of one Op on the same keys), which queues in a
+// lane (one per node and kind of traffic), which leaves in a flight (one
+// pipeline). The part is the unit of resending. go-redis never resends here,
+// since it would hide that it had.
+package batch
+
+import (
+	"embed"
+	"io/fs"
+	"time"
+
+	"github.com/redweir/redweir/internal/lua"
+)
+
+//go:embed *.lua
+var prelude embed.FS
+
+// Lane keeps kinds of traffic apart, so that a flood or a slow WAIT in one
+// never delays another.
+type Lane uint8
+
+// The lanes. Writes and Renewals wait for replicas.
+const (
+	Writes Lane = iota
+	Renewals
+	Limits
+	Plain // reads, releases and whatever else needs no replica
+	laneCount
+)
+
+func (l Lane) confirmed() bool { return l == Writes || l == Renewals }
+
+// Op is a script and the rules for sending it. See batch.lua for the script's
+// side.
+type Op struct {
+	Lane Lane
+	// Resend says that a call may be sent again after a lost reply. The script
+	// must recognise a replay and, in a lane that waits for replicas, write again.
+	Resend bool
+	// Receipt makes any script safe to resend; see receipt.lua.
+	Receipt bool
+	// Merge sends consecutive calls with equal arguments as one, with
+	// batch.times set. They share the reply, and Result.Rank tells them apart.
+	Merge bool
+	// Cost is roughly the server's time for one call, in microseconds.
+	Cost int
+	// Wrote reports whether a reply needs a replica's confirmation. Nil means
+	// that every reply does.
+	Wrote func(Reply) bool
+
+	script *lua.Script
+}
+
+// Define gives op its script: the named embedded files, joined in order.
+func Define(op Op, fsys fs.FS, files ...string) *Op {
+	joined := lua.Embedded(prelude, "batch.lua")
+	if op.Receipt {
+		op.Resend = true
+		joined = append(joined, lua.Embedded(prelude, "receipt.lua")...)
+	}
+	op.script = lua.Join(append(joined, lua.Embedded(fsys, files...)...)...)
+	return &op
+}
+
+// Script returns the Lua that op runs.
+func (op *Op) Script() *lua.Script { return op.script }
+
+// MaxKeys and MaxArgs bound one call.
+const (
+	MaxKeys = 254
+	MaxArgs = 255
+)
+
+// Call is one caller's request. Its slices must not change once it is made.
+type Call struct {
+	Op   *Op
+	Keys []string // at least one, all in one slot
+	Args []string
+	// Cost is the server's time beyond Op.Cost, in microseconds.
+	Cost int
+	// Patience bounds the resending, from the first failure. Zero means until
+	// the context's deadline, or DefaultPatience if it has none.
+	Patience time.Duration
+	// Abandoned, if set, is called when an attempt ends after Do has already
+	// returned for its context. It must not block.
+	Abandoned func(Result)
+}
+
+// DefaultPatience is how long a call with no deadline is tried again.
+const DefaultPatience = 5 * time.Second
+
+// Result is what became of a call. All but Reply are set with an error too.
+type Result struct {
+	Reply Reply
+	// Rank is the call's place among those that were merged with it, from 0.
+	Rank int
+	// Sent is a time no later than the answered attempt left this process.
+	Sent time.Time
+	// Resent says that an attempt before the last may have run.
+	Resent bool
+	// Strays counts attempts that went unanswered, and so may yet arrive.
+	Strays int
+}

@@ -1,0 +1,51 @@
+package batch
+
+import (
+	"strconv"
+	"time"
+)
+
+// Reply is the value that a script returned for one call. Asking it for the
+// wrong type gives that type's zero value.
+type Reply struct{ value any }
+
+// Nil reports whether the script returned false or nothing.
+func (r Reply) Nil() bool { return r.value == nil }
+
+// Int returns a number, or the number that a string spells.
+func (r Reply) Int() int64 {
+	switch v := r.value.(type) {
+	case int64:
+		return v
+	case string:
+		n, _ := strconv.ParseInt(v, 10, 64)
+		return n
+	}
+	return 0
+}
+
+// Text returns a string.
+func (r Reply) Text() string {
+	s, _ := r.value.(string)
+	return s
+}
+
+// Len returns the length of a list.
+func (r Reply) Len() int {
+	list, _ := r.value.([]any)
+	return len(list)
+}
+
+// At returns an element of a list.
+func (r Reply) At(i int) Reply {
+	if list, _ := r.value.([]any); i < len(list) {
+		return Reply{list[i]}
+	}
+	return Reply{}
+}
+
+// Int formats n as a script argument.
+func Int(n int64) string { return strconv.FormatInt(n, 10) }
+
+// Millis formats d as a script argument in milliseconds, rounded up.
+func Millis(d time.Duration) string { return Int(int64((d + time.Millisecond - 1) / time.Millisecond)) }

@@ -1,0 +1,149 @@
+package batch
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/topology"
+)
+
+// scriptCall is one EVALSHA, in the layout that batch.lua describes.
+type scriptCall struct {
+	parts    []*part
+	cost     int
+	shape    shape
+	outcomes []outcome
+	cmd      topology.Command
+}
+
+// outcome is the script's answer to a run of merged calls.
+type outcome struct {
+	times int
+	reply Reply
+	err   error
+}
+
+// shape is the first argument. go-redis reports a failed handshake and a lost
+// reply with the same error; only in the second was this argument written.
+type shape struct {
+	bytes   []byte
+	written atomic.Bool
+}
+
+// MarshalBinary is called as go-redis writes the command.
+func (s *shape) MarshalBinary() ([]byte, error) {
+	s.written.Store(true)
+	return s.bytes, nil
+}
+
+// String keeps the shape readable in a hook's log.
+func (s *shape) String() string { return fmt.Sprintf("%x", s.bytes) }
+
+// The flags of a part.
+const (
+	flagResent = 1 << iota
+	flagSerial
+)
+
+// encode returns the command. It passes strings by pointer, which go-redis
+// accepts and which needs no allocation.
+func (sc *scriptCall) encode() []any {
+	size, entries := 4, 0
+	for _, pt := range sc.parts {
+		size += len(pt.keys) + 2 + pt.entries*len(pt.calls[0].Args)
+		entries += pt.entries
+	}
+	args := append(make([]any, 0, size), "evalsha", &sc.parts[0].op.script.SHA, nil)
+	for _, pt := range sc.parts {
+		for i := range pt.keys {
+			args = append(args, &pt.keys[i])
+		}
+		if pt.op.Receipt {
+			args = append(args, &pt.receipt.key)
+		}
+	}
+	args[2] = len(args) - 3 // the number of keys
+	args = append(args, &sc.shape)
+
+	layout := make([]byte, 0, 3*len(sc.parts)+2*entries)
+	sc.outcomes = make([]outcome, 0, entries)
+	for _, pt := range sc.parts {
+		partKeys, flags := len(pt.keys), 0
+		if pt.doubted {
+			flags |= flagResent
+		}
+		if pt.op.Receipt {
+			partKeys, flags = partKeys+1, flags|flagSerial
+			args = append(args, &pt.receipt.serial)
+		}
+		layout = append(layout, byte(partKeys), byte(flags), 0)
+		count := len(layout) - 1
+		pt.entries = 0
+		for i := 0; i < len(pt.calls); pt.entries++ {
+			p, times := pt.calls[i], pt.run(i)
+			for j := range p.Args {
+				args = append(args, &p.Args[j])
+			}
+			layout = append(layout, byte(len(p.Args)), byte(times))
+			sc.outcomes = append(sc.outcomes, outcome{times: times})
+			i += times
+		}
+		layout[count] = byte(pt.entries)
+	}
+	sc.shape.bytes = layout
+	return args
+}
+
+var errMalformed = errors.New("the script's reply has an unexpected shape")
+
+// decode returns one outcome for each entry of each part, or the error of the
+// script call as a whole.
+func (sc *scriptCall) decode() ([]outcome, error) {
+	if err := sc.cmd.Err(); err != nil {
+		return nil, err
+	}
+	values, _ := sc.cmd.Val().([]any)
+	n := len(sc.outcomes)
+	if len(values) < n || (len(values)-n)%2 != 0 {
+		return nil, errMalformed
+	}
+	for i := range sc.outcomes {
+		sc.outcomes[i].reply = Reply{values[i]}
+	}
+	for failures := values[n:]; len(failures) > 0; failures = failures[2:] {
+		position := Reply{failures[0]}.Int()
+		if position < 1 || position > int64(n) {
+			return nil, errMalformed
+		}
+		if o := &sc.outcomes[position-1]; o.err == nil {
+			o.err = callError(Reply{failures[1]}.Text())
+		}
+	}
+	return sc.outcomes, nil
+}
+
+var errMigrated = errors.New("the key's slot began to migrate while the script ran")
+
+// callError interprets the message of an error raised inside a script. Servers
+// differ in what they put before the error's code.
+func callError(message string) error {
+	if _, what, ok := strings.Cut(message, "WRONGTYPE "); ok {
+		return fmt.Errorf("%w: %s", errs.ErrWrongType, what)
+	}
+	if _, what, ok := strings.Cut(message, "NEWERFORMAT "); ok {
+		return fmt.Errorf("%w: %s", errs.ErrFormat, what)
+	}
+	if strings.Contains(message, "non local key") {
+		return errs.Unknown(errMigrated)
+	}
+	// These refuse a script's first write, or none.
+	for _, code := range []string{"OOM ", "MISCONF ", "NOREPLICAS "} {
+		if strings.Contains(message, code) {
+			return errors.New(message)
+		}
+	}
+	return errs.Unknown(errors.New(message))
+}

@@ -1,0 +1,180 @@
+// Package engine puts the mechanisms together into a client. The public
+// redweir.Client is this type under another name, so primitives reach the
+// mechanisms by a conversion and users do not reach them at all.
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"reflect"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redweir/redweir/internal/batch"
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/keys"
+	"github.com/redweir/redweir/internal/lease"
+	"github.com/redweir/redweir/internal/topology"
+	"github.com/redweir/redweir/internal/wake"
+)
+
+// Config is what a client is made from.
+type Config struct {
+	topology.Config
+	// Redial, if set, says that the client owns its go-redis client, and makes
+	// another like it.
+	Redial func() redis.UniversalClient
+}
+
+// Client is the state behind a redweir.Client. Its fields are unexported
+// because the public type would show them.
+type Client struct {
+	cfg      Config
+	rdb      redis.UniversalClient
+	topology *topology.Topology
+	runner   *batch.Runner
+	keeper   *lease.Keeper
+	hub      *wake.Hub
+
+	inbox  string
+	serial atomic.Int64
+	states sync.Map // reflect.Type → *T
+
+	mu    sync.Mutex      // orders Go and Close
+	ctx   context.Context // ends at Close
+	stop  context.CancelFunc
+	tasks sync.WaitGroup
+	close func() error
+}
+
+// idLength gives a client id 80 random bits.
+const idLength = 16
+
+// New returns a client on rdb. It does no I/O and starts no goroutine.
+func New(rdb redis.UniversalClient, cfg Config) (*Client, error) {
+	t, err := topology.New(rdb, cfg.Config)
+	if err != nil {
+		return nil, err
+	}
+	id := rand.Text()[:idLength]
+	c := &Client{cfg: cfg, rdb: rdb, topology: t, inbox: cfg.Keys.Inbox(id)}
+	c.runner = batch.NewRunner(t, id)
+	c.keeper = lease.NewKeeper(c.runner, cfg.Log, c.doAfterClose)
+	c.hub = wake.NewHub(t, c.inbox)
+	c.ctx, c.stop = context.WithCancel(context.Background())
+	c.close = sync.OnceValue(c.shutDown)
+	return c, nil
+}
+
+// Check is a handle's first step: it refuses a missing client or a bad name.
+func (c *Client) Check(name string) error {
+	if c == nil || c.runner == nil {
+		return errs.Invalid("the client is nil, or was not made by redweir.New or redweir.Open")
+	}
+	return keys.CheckName("name", name)
+}
+
+// Keys returns the client's key space.
+func (c *Client) Keys() keys.Space { return c.cfg.Keys }
+
+// Log returns the user's logger.
+func (c *Client) Log() *slog.Logger { return c.cfg.Log }
+
+// Topology returns the servers behind the client.
+func (c *Client) Topology() *topology.Topology { return c.topology }
+
+// Runner returns what sends the client's script calls.
+func (c *Client) Runner() *batch.Runner { return c.runner }
+
+// Keeper returns what keeps the client's leases.
+func (c *Client) Keeper() *lease.Keeper { return c.keeper }
+
+// Hub returns what wakes the client's waiters.
+func (c *Client) Hub() *wake.Hub { return c.hub }
+
+// NewID returns an id that no other call, in any process, gets: the client's
+// inbox channel, a colon and a number. A script can wake the id's listener by
+// publishing the id to that channel.
+func (c *Client) NewID() string {
+	return c.inbox + ":" + strconv.FormatInt(c.serial.Add(1), 36)
+}
+
+// Context ends when the client is closed.
+func (c *Client) Context() context.Context { return c.ctx }
+
+// Go runs task in a goroutine that Close cancels and waits for. On a closed
+// client it runs nothing and returns ErrClosed.
+func (c *Client) Go(task func(ctx context.Context)) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return errs.ErrClosed
+	}
+	c.tasks.Go(func() { task(c.ctx) })
+	return nil
+}
+
+// State returns the client's one value of type T, which starts as zero. It is
+// where a primitive keeps what must outlive its handles.
+func State[T any](c *Client) *T {
+	key := reflect.TypeFor[T]()
+	state, ok := c.states.Load(key)
+	if !ok {
+		state, _ = c.states.LoadOrStore(key, new(T))
+	}
+	return state.(*T)
+}
+
+// Close stops everything that the client started.
+func (c *Client) Close() error { return c.close() }
+
+func (c *Client) shutDown() error {
+	c.mu.Lock()
+	c.stop()
+	c.mu.Unlock()
+	c.hub.Stop()
+	c.keeper.Close()
+
+	disconnect := sync.OnceValue(func() error {
+		if c.cfg.Redial == nil {
+			return nil
+		}
+		return c.rdb.Close()
+	})
+	c.runner.Close(func() { _ = disconnect() }) // its error is returned below
+	err := disconnect()
+	c.tasks.Wait()
+	c.hub.Wait()
+	c.topology.Close()
+	return err
+}
+
+// afterCloseTimeout bounds a call that is made after Close.
+const afterCloseTimeout = time.Second
+
+// doAfterClose makes one call through a client that lives just for it. It lets
+// a holder that was still working at Close release its lease.
+func (c *Client) doAfterClose(call batch.Call) (batch.Result, error) {
+	rdb := c.rdb
+	if c.cfg.Redial != nil {
+		rdb = c.cfg.Redial()
+	}
+	brief, err := New(rdb, c.cfg)
+	if err != nil {
+		return batch.Result{}, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), afterCloseTimeout)
+	defer cancel()
+	result, err := brief.runner.Do(ctx, call)
+	if ctx.Err() == nil {
+		_ = brief.Close() // the call's own error says more
+	} else {
+		go brief.Close() //nolint:errcheck // It ends with the stalled call, at the read timeout.
+	}
+	return result, err
+}

@@ -1,0 +1,42 @@
+// Package errs holds the errors that every layer shares. The root package
+// exports and documents them.
+package errs
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The shared errors.
+var (
+	ErrInvalid        = errors.New("invalid argument")
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+	ErrLost           = errors.New("lease lost")
+	ErrWrongType      = errors.New("key holds other data")
+	ErrFormat         = errors.New("state has a format that this version cannot read")
+	ErrNoReplica      = errors.New("replicas do not confirm writes")
+	ErrOverloaded     = errors.New("too many calls are waiting for the server")
+	ErrClosed         = errors.New("client is closed")
+)
+
+// Invalid returns an ErrInvalid that names its cause.
+func Invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// Unknown returns an error that matches both ErrOutcomeUnknown and cause.
+func Unknown(cause error) error {
+	if errors.Is(cause, ErrOutcomeUnknown) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
+}
+
+// Doing says what was being done, and to which name, when err happened. It
+// returns nil if err is nil.
+func Doing(action, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("redweir: %s %.200q: %w", action, name, err)
+}

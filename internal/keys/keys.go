@@ -1,0 +1,136 @@
+// Package keys builds every key and channel name.
+//
+// A key is prefix + kind + ":{" + name + "}", and the keys that belong with it
+// add a suffix. The name is escaped, so it is always the whole hash tag: any
+// name works on Cluster, and no two names meet.
+package keys
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	"github.com/redweir/redweir/internal/errs"
+)
+
+const (
+	// DefaultPrefix starts every key unless the client sets another.
+	DefaultPrefix = "redweir:"
+	// MaxName is the longest name or prefix, in bytes.
+	MaxName = 1024
+	// maxMember is the longest member that is stored as it is, in bytes.
+	maxMember = 128
+)
+
+// Kind says what a key is for.
+type Kind string
+
+// The kinds of key.
+const (
+	Lock      Kind = "lock"
+	RWLock    Kind = "rwlock"
+	Semaphore Kind = "semaphore"
+	Shared    Kind = "shared"
+	SharedRW  Kind = "sharedrw"
+	Token     Kind = "token"
+	Latch     Kind = "latch"
+	Tick      Kind = "tick"
+	Limit     Kind = "limit"
+	Stock     Kind = "stock"
+	Counter   Kind = "counter"
+	Sequence  Kind = "sequence"
+	Worker    Kind = "worker"
+	Cache     Kind = "cache"
+	Receipt   Kind = "receipt"
+	Probe     Kind = "probe"
+)
+
+var kinds = []Kind{
+	Lock, RWLock, Semaphore, Shared, SharedRW, Token, Latch, Tick,
+	Limit, Stock, Counter, Sequence, Worker, Cache, Receipt, Probe,
+}
+
+var (
+	escaper = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D", "|", "%7C")
+)
+
+// Space is the set of keys and channels under one prefix.
+type Space struct{ prefix string }
+
+// NewSpace returns the space under prefix.
+func NewSpace(prefix string) (Space, error) {
+	switch {
+	case len(prefix) > MaxName:
+		return Space{}, errs.Invalid("prefix has %d bytes; the most is %d", len(prefix), MaxName)
+	case strings.ContainsAny(prefix, "{}"):
+		return Space{}, errs.Invalid("prefix %q has a brace, which would choose every key's Cluster slot", prefix)
+	}
+	return Space{prefix}, nil
+}
+
+// CheckName refuses a name that is empty or too long. what is its role, for
+// the message.
+func CheckName(what, name string) error {
+	switch {
+	case name == "":
+		return errs.Invalid("%s is empty", what)
+	case len(name) > MaxName:
+		return errs.Invalid("%s has %d bytes; the most is %d", what, len(name), MaxName)
+	}
+	return nil
+}
+
+// CheckBare refuses a bare key that lies among the space's own keys.
+func (s Space) CheckBare(key string) error {
+	rest, ok := strings.CutPrefix(key, s.prefix)
+	if !ok {
+		return nil
+	}
+	for _, kind := range kinds {
+		if strings.HasPrefix(rest, string(kind)+":{") {
+			return errs.Invalid("a shared name may not start with %q, which is kept for Redweir's own keys", s.start(kind))
+		}
+	}
+	return nil
+}
+
+func (s Space) start(kind Kind) string { return s.prefix + string(kind) + ":{" }
+
+// Object returns the main key of the object with this name.
+func (s Space) Object(kind Kind, name string) string {
+	return s.prefix + string(kind) + ":{" + escaper.Replace(name) + "}"
+}
+
+// Member returns the key for one member of an object, such as one user of a
+// limiter. Members spread over slots, and a long one is replaced by its hash.
+func (s Space) Member(kind Kind, name, member string) string {
+	return s.prefix + string(kind) + ":{" + escaper.Replace(name) + "|" + Bounded(member) + "}"
+}
+
+// Bounded escapes text for use in a key, and replaces long text by its hash.
+func Bounded(text string) string {
+	if len(text) <= maxMember {
+		return escaper.Replace(text)
+	}
+	sum := sha256.Sum256([]byte(text))
+	return "%#" + hex.EncodeToString(sum[:]) // escaping never gives "%#"
+}
+
+// Part returns a key that belongs with key, in the same slot.
+func Part(key, part string) string { return key + ":" + part }
+
+// OfSlot returns the one key of this kind in the slot of key.
+func (s Space) OfSlot(kind Kind, key string) string {
+	return s.prefix + string(kind) + ":{" + slotTag(Slot(key)) + "}"
+}
+
+// Beside returns the main key of our own state about a bare key, in its slot.
+func (s Space) Beside(kind Kind, bare string) string {
+	return s.OfSlot(kind, bare) + "{" + escaper.Replace(bare) + "}"
+}
+
+// Inbox returns the channel on which one client is woken.
+func (s Space) Inbox(clientID string) string { return s.prefix + "wake:" + clientID }
+
+// Channel returns the channel on which changes to key are announced.
+func Channel(key string) string { return key + ":changed" }

@@ -1,0 +1,70 @@
+package lease
+
+import "context"
+
+// Context returns a context that ends when the lease does, with Err's result as
+// its cause. Its own Err looks at the clock.
+func (l *Lease) Context() context.Context { return ownContext{l.ctx, l} }
+
+type ownContext struct {
+	context.Context
+	lease *Lease
+}
+
+func (c ownContext) Err() error {
+	_ = c.lease.Err()
+	return c.Context.Err()
+}
+
+func (c ownContext) Done() <-chan struct{} {
+	_ = c.lease.Err()
+	return c.Context.Done()
+}
+
+// Bind returns a child of parent that also ends when any of others does, with
+// that one's cause. Err and Done ask each of them afresh, so a lease among them
+// still looks at the clock. cancel must be called.
+func Bind(parent context.Context, others ...context.Context) (ctx context.Context, cancel context.CancelCauseFunc) {
+	inner, cancelInner := context.WithCancelCause(parent)
+	c := &boundContext{Context: inner, cancel: cancelInner, parent: parent, others: others}
+	stops := make([]func() bool, len(others))
+	for i, other := range others {
+		stops[i] = context.AfterFunc(other, c.poll)
+	}
+	return c, func(cause error) {
+		c.poll()
+		for _, stop := range stops {
+			stop()
+		}
+		cancelInner(cause)
+	}
+}
+
+type boundContext struct {
+	context.Context
+	cancel context.CancelCauseFunc
+	parent context.Context
+	others []context.Context
+}
+
+func (c *boundContext) poll() {
+	if c.Context.Err() != nil || c.parent.Err() != nil {
+		return
+	}
+	for _, other := range c.others {
+		if other.Err() != nil {
+			c.cancel(context.Cause(other))
+			return
+		}
+	}
+}
+
+func (c *boundContext) Err() error {
+	c.poll()
+	return c.Context.Err()
+}
+
+func (c *boundContext) Done() <-chan struct{} {
+	c.poll()
+	return c.Context.Done()
+}

@@ -1,0 +1,180 @@
+// Package lease keeps a client's leases: it renews them in batches, tells each
+// holder of a loss, and releases what an acquisition leaves behind.
+//
+// The server starts a lease's term when it runs the acquire or renewal, which
+// is after the client sent it. So a holder that trusts its lease until
+//
+//	the time its last confirmed call was sent + the term − a margin
+//
+// stops before the server lets anyone else in, however late the reply was.
+// That deadline is kept by a local timer that never waits on I/O.
+package lease
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/redweir/redweir/internal/batch"
+	"github.com/redweir/redweir/internal/errs"
+)
+
+// drainTimeout is how long Close waits for releases that are under way.
+const drainTimeout = 2 * time.Second
+
+var errClosed = fmt.Errorf("%w: %w", errs.ErrLost, errs.ErrClosed)
+
+// Keeper holds one client's leases.
+type Keeper struct {
+	runner     *batch.Runner
+	afterClose func(batch.Call) (batch.Result, error)
+	log        *slog.Logger
+	epoch      time.Time // times are kept as offsets from it
+
+	mu      sync.Mutex
+	held    map[*Lease]struct{}
+	rounds  map[time.Duration]*round
+	chores  int           // claims and releases under way
+	closed  bool          // no more leases are granted
+	drained chan struct{} // closed when it is, and no chore is left
+	done    bool          // the runner takes no more calls
+}
+
+// round is the leases that are renewed together at one time.
+type round struct {
+	at     time.Duration
+	timer  *time.Timer
+	leases map[*Lease]struct{}
+}
+
+// NewKeeper returns a keeper that sends its calls through runner. afterClose
+// sends the release of a lease that is unlocked after Close.
+func NewKeeper(runner *batch.Runner, log *slog.Logger, afterClose func(batch.Call) (batch.Result, error)) *Keeper {
+	return &Keeper{
+		runner: runner, afterClose: afterClose, log: log, epoch: time.Now(),
+		held: map[*Lease]struct{}{}, rounds: map[time.Duration]*round{}, drained: make(chan struct{}),
+	}
+}
+
+func (k *Keeper) now() time.Duration { return time.Since(k.epoch) }
+
+// schedule moves l to the round at or just before at. Rounds lie on a grid, so
+// leases with the same TTL share them, and lateness does not add up. The caller
+// holds mu.
+func (k *Keeper) schedule(l *Lease, at time.Duration) {
+	k.unschedule(l)
+	at -= at % (l.terms.TTL / 30)
+	r := k.rounds[at]
+	if r == nil {
+		r = &round{at: at, leases: map[*Lease]struct{}{}}
+		r.timer = time.AfterFunc(at-k.now(), func() { k.renewRound(r) })
+		k.rounds[at] = r
+	}
+	r.leases[l], l.round = struct{}{}, r
+}
+
+// unschedule takes l out of its round. The caller holds mu.
+func (k *Keeper) unschedule(l *Lease) {
+	r := l.round
+	if r == nil {
+		return
+	}
+	l.round = nil
+	if delete(r.leases, l); len(r.leases) == 0 {
+		r.timer.Stop()
+		delete(k.rounds, r.at)
+	}
+}
+
+func (k *Keeper) renewRound(r *round) {
+	k.mu.Lock()
+	leases, now := slices.Collect(maps.Keys(r.leases)), k.now()
+	for _, l := range leases {
+		// The next try does not wait for this one, which may be stalled.
+		k.schedule(l, now+l.terms.retryEvery())
+	}
+	k.mu.Unlock()
+	for _, l := range leases {
+		l.renew(nil)
+	}
+}
+
+// RenewAll renews every lease now, and returns when each has its answer.
+func (k *Keeper) RenewAll() {
+	var answered sync.WaitGroup
+	for _, l := range k.leases() {
+		answered.Add(1)
+		l.renew(answered.Done)
+	}
+	answered.Wait()
+}
+
+func (k *Keeper) leases() []*Lease {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.Collect(maps.Keys(k.held))
+}
+
+// beginChore reports whether the runner is still there to do one.
+func (k *Keeper) beginChore() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !k.done {
+		k.chores++
+	}
+	return !k.done
+}
+
+func (k *Keeper) endChore() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.chores--
+	k.checkDrained()
+}
+
+// checkDrained is called with mu held.
+func (k *Keeper) checkDrained() {
+	if k.closed && k.chores == 0 && !k.done {
+		k.done = true
+		close(k.drained)
+	}
+}
+
+// release sends call in the background, if the client can still send.
+func (k *Keeper) release(call batch.Call, done func(batch.Result, error)) bool {
+	if !k.beginChore() {
+		return false
+	}
+	k.runner.Start(context.Background(), call, func(result batch.Result, err error) {
+		done(result, err)
+		k.endChore()
+	})
+	return true
+}
+
+// Close ends every lease's context and stops renewing. It releases none of
+// them, since their holders may still be working. It waits a short while for
+// acquisitions and releases that are under way.
+func (k *Keeper) Close() {
+	k.mu.Lock()
+	k.closed = true
+	k.checkDrained()
+	k.mu.Unlock()
+	for _, l := range k.leases() {
+		l.end(errClosed)
+	}
+
+	timer := time.NewTimer(drainTimeout)
+	defer timer.Stop()
+	select {
+	case <-k.drained:
+	case <-timer.C:
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.done = true
+	}
+}

@@ -1,0 +1,191 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/redweir/redweir/internal/batch"
+	"github.com/redweir/redweir/internal/errs"
+)
+
+// releaseWait is how long Release waits before it leaves the rest to the
+// background.
+const releaseWait = time.Second
+
+var (
+	errUnrenewed = fmt.Errorf("%w: no renewal was confirmed in time", errs.ErrLost)
+	errTimeUp    = fmt.Errorf("%w: it was held for as long as it may be", errs.ErrLost)
+	errGone      = fmt.Errorf("%w: the server no longer has it, or it was broken", errs.ErrLost)
+)
+
+// Lease is a hold that the keeper renews until it is released or lost.
+type Lease struct {
+	keeper *Keeper
+	terms  Terms
+	bar    bool          // an acquire by this owner may yet reach the server
+	limit  time.Duration // when MaxHold is reached
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	expires atomic.Int64 // the earliest that the server may end it; only rises
+
+	// Guarded by the keeper's mu.
+	timer *time.Timer
+	round *round
+}
+
+func (k *Keeper) hold(terms Terms, sent time.Time, bar bool) (*Lease, error) {
+	start := sent.Sub(k.epoch)
+	l := &Lease{keeper: k, terms: terms, bar: bar, limit: math.MaxInt64}
+	if terms.MaxHold > 0 {
+		l.limit = start + terms.MaxHold
+	}
+	l.ctx, l.cancel = context.WithCancelCause(context.Background())
+
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.closed {
+		return nil, errs.ErrClosed
+	}
+	if k.now() >= start+terms.FirstTerm()-terms.margin() {
+		return nil, ErrLate
+	}
+	k.held[l] = struct{}{}
+	l.extend(start, terms.FirstTerm())
+	l.timer = time.AfterFunc(l.left(), l.watch)
+	return l, nil
+}
+
+// extend trusts the lease for term from sent. The caller holds the keeper's mu.
+func (l *Lease) extend(sent, term time.Duration) {
+	expires := min(sent+term, l.limit)
+	if int64(expires) <= l.expires.Load() {
+		return
+	}
+	l.expires.Store(int64(expires))
+	if expires < l.limit {
+		l.keeper.schedule(l, sent+l.terms.renewEvery())
+	} else {
+		l.keeper.unschedule(l)
+	}
+}
+
+// left returns how much longer the lease can be trusted.
+func (l *Lease) left() time.Duration {
+	return time.Duration(l.expires.Load()) - l.terms.margin() - l.keeper.now()
+}
+
+// Expires returns the earliest time at which the server may let another in.
+func (l *Lease) Expires() time.Time { return l.keeper.epoch.Add(time.Duration(l.expires.Load())) }
+
+// watch runs when the lease's time was last known to be up.
+func (l *Lease) watch() {
+	if l.Err() != nil {
+		return
+	}
+	k := l.keeper
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if _, ok := k.held[l]; ok {
+		l.timer.Reset(l.left())
+	}
+}
+
+// Err returns nil while the lease can be trusted, an ErrLost once it cannot,
+// and context.Canceled once it has been released. It looks at the clock, so it
+// is right even if the process was paused and no timer has fired yet.
+func (l *Lease) Err() error {
+	if l.ctx.Err() == nil && l.left() <= 0 {
+		if time.Duration(l.expires.Load()) == l.limit {
+			l.end(errTimeUp)
+		} else {
+			l.end(errUnrenewed)
+		}
+	}
+	return context.Cause(l.ctx)
+}
+
+// end stops the lease for good. The first cause stands.
+func (l *Lease) end(cause error) {
+	l.cancel(cause)
+	k := l.keeper
+	k.mu.Lock()
+	_, held := k.held[l]
+	delete(k.held, l)
+	k.unschedule(l)
+	l.timer.Stop()
+	k.mu.Unlock()
+	if cause = context.Cause(l.ctx); held && errors.Is(cause, errs.ErrLost) && !errors.Is(cause, errs.ErrClosed) {
+		k.log.Warn("redweir: lease lost", "name", l.terms.Name, "cause", cause)
+	}
+}
+
+// renew starts one renewal, and calls answered, if set, when it has ended.
+func (l *Lease) renew(answered func()) {
+	k := l.keeper
+	term := max(min(l.terms.TTL, l.limit-k.now()), time.Millisecond)
+	call := l.terms.Calls.Renew(term)
+	call.Patience = l.terms.retryEvery()
+	k.runner.Start(l.ctx, call, func(result batch.Result, err error) {
+		switch {
+		case l.Err() != nil: // a lost lease is never taken up again
+		case errors.Is(err, errs.ErrWrongType), err == nil && result.Reply.Int() != 1:
+			l.end(errGone)
+		case err != nil:
+			k.log.Debug("redweir: renewal failed", "name", l.terms.Name, "error", err)
+		default:
+			k.mu.Lock()
+			if _, ok := k.held[l]; ok {
+				l.extend(result.Sent.Sub(k.epoch), term)
+			}
+			k.mu.Unlock()
+		}
+		if answered != nil {
+			answered()
+		}
+	})
+}
+
+// Surrender ends the lease without telling the server. It returns an ErrLost if
+// the hold had been broken.
+func (l *Lease) Surrender() error {
+	_ = l.Err() // notices a loss that no timer has reported yet
+	l.end(context.Canceled)
+	if cause := l.Err(); errors.Is(cause, errs.ErrLost) {
+		return cause
+	}
+	return nil
+}
+
+// Release ends the lease and frees it on the server. It returns an ErrLost if
+// the hold had been broken, and nil if the release is still on its way after a
+// second. Call it once.
+func (l *Lease) Release() error {
+	lost := l.Surrender()
+	outcome := make(chan error, 1)
+	report := func(result batch.Result, err error) {
+		// After a lost reply, a lease that is gone is one that we released.
+		if errors.Is(err, errs.ErrWrongType) || err == nil && result.Reply.Int() != 1 && !result.Resent {
+			err = errGone
+		}
+		outcome <- err
+	}
+	if call := l.terms.release(l.bar); !l.keeper.release(call, report) {
+		report(l.keeper.afterClose(call))
+	}
+
+	timer := time.NewTimer(releaseWait)
+	defer timer.Stop()
+	select {
+	case err := <-outcome:
+		if lost == nil {
+			return err
+		}
+	case <-timer.C:
+	}
+	return lost
+}

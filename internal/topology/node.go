@@ -1,0 +1,132 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// fallbackTimeout bounds reads on a client that has no timeout of its own, so
+// that a swallowed reply cannot hold a connection for ever.
+const fallbackTimeout = 5 * time.Second
+
+// Node is one primary, or one address behind which the primary changes.
+type Node struct {
+	// Client reaches this node alone, and always has a read timeout.
+	Client *redis.Client
+	// Replicas tracks who confirms this node's writes.
+	Replicas *Replicas
+	// Scripts is the set of SHAs that the node is believed to have.
+	Scripts sync.Map
+
+	topology  *Topology
+	reachable atomic.Bool
+	retired   atomic.Bool
+	single    atomic.Bool // identified itself as one Redis process
+	cluster   atomic.Bool // identified itself as a Cluster node
+	crossSlot atomic.Bool // has refused keys from several slots
+	inspected atomic.Bool
+}
+
+func newNode(t *Topology, rdb *redis.Client) *Node {
+	if rdb.Options().ReadTimeout == 0 {
+		rdb = rdb.WithTimeout(fallbackTimeout)
+	}
+	n := &Node{Client: rdb, topology: t}
+	n.Replicas = newReplicas(n)
+	return n
+}
+
+// Addr returns the node's address as go-redis knows it.
+func (n *Node) Addr() string { return n.Client.Options().Addr }
+
+// InCluster reports whether the node has identified itself as part of a Cluster.
+func (n *Node) InCluster() bool { return n.cluster.Load() }
+
+// MixesSlots reports whether one script may take keys from several slots.
+func (n *Node) MixesSlots() bool { return n.single.Load() && !n.crossSlot.Load() }
+
+// RefusedMixedSlots records a CROSSSLOT error, for good.
+func (n *Node) RefusedMixedSlots() { n.crossSlot.Store(true) }
+
+// Prepare greets a node that is new or has just failed. Calls wait behind it
+// unsent, so while a node is down they fail as calls that did not run.
+func (n *Node) Prepare(ctx context.Context) error {
+	if n.reachable.Load() {
+		return nil
+	}
+	mode, err := Mode(ctx, n.Client)
+	if err != nil {
+		return err
+	}
+	n.single.Store(mode == "standalone")
+	n.cluster.Store(mode == "cluster")
+	if n.inspected.CompareAndSwap(false, true) {
+		n.warnOfEviction(ctx)
+	}
+	n.reachable.Store(true)
+	return nil
+}
+
+// Failed records that the node could not be reached, or stopped answering.
+func (n *Node) Failed(ctx context.Context, err error) {
+	if n.reachable.Swap(false) && ctx.Err() == nil {
+		n.topology.Log.Warn("redweir: server does not answer", "addr", n.Addr(), "error", err)
+	}
+	if errors.Is(err, redis.ErrClosed) {
+		n.retired.Store(true)
+	}
+	n.topology.Refresh(ctx)
+}
+
+func (n *Node) warnOfEviction(ctx context.Context) {
+	text, err := n.ask(ctx, "info", "memory").Text()
+	if err != nil {
+		return // hosted servers may hide it
+	}
+	info := ParseInfo(text)
+	if policy := info["maxmemory_policy"]; policy != "" && policy != "noeviction" {
+		n.topology.Log.Warn("redweir: the server may evict held locks and other state; set maxmemory-policy to noeviction",
+			"addr", n.Addr(), "policy", policy)
+	}
+}
+
+func (n *Node) ask(ctx context.Context, args ...any) Command { return ask(ctx, n.Client, args...) }
+
+// Mode returns what the server says it is: "standalone", "cluster" or
+// "sentinel", or "" if it will not say.
+func Mode(ctx context.Context, rdb *redis.Client) (string, error) {
+	hello, err := ask(ctx, rdb, "hello", rdb.Options().Protocol).Result()
+	if denied(err) {
+		return "", nil
+	}
+	var mode any
+	switch hello := hello.(type) {
+	case map[any]any:
+		mode = hello["mode"]
+	case []any:
+		for i := 0; i+1 < len(hello); i += 2 {
+			if hello[i] == "mode" {
+				mode = hello[i+1]
+			}
+		}
+	}
+	text, _ := mode.(string)
+	return text, err
+}
+
+// ParseInfo returns the fields of an INFO reply.
+func ParseInfo(text string) map[string]string {
+	fields := map[string]string{}
+	for line := range strings.Lines(text) {
+		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
+			fields[name] = value
+		}
+	}
+	return fields
+}

@@ -1,0 +1,92 @@
+package topology
+
+import (
+	"context"
+	"slices"
+	"strings"
+)
+
+// peers asks a Cluster's primaries about one of them.
+type peers struct{ topology *Topology }
+
+// member is one line of CLUSTER NODES.
+type member struct {
+	id, primary string
+	flags       []string
+	ownsSlots   bool
+}
+
+func (m member) is(flag string) bool { return slices.Contains(m.flags, flag) }
+
+// view is what one node believes of the Cluster.
+type view struct {
+	self    member
+	members []member
+	size    int // primaries that own slots, which are the ones that vote
+}
+
+func (n *Node) clusterView(ctx context.Context) (view, error) {
+	text, err := n.ask(ctx, "cluster", "nodes").Text()
+	var v view
+	for line := range strings.Lines(text) {
+		f := strings.Fields(line)
+		if len(f) < 8 {
+			continue
+		}
+		m := member{id: f[0], flags: strings.Split(f[2], ","), primary: f[3], ownsSlots: len(f) > 8 && f[8][0] != '['}
+		v.members = append(v.members, m)
+		if m.ownsSlots {
+			v.size++
+		}
+		if m.is("myself") {
+			v.self = m
+		}
+	}
+	return v, err
+}
+
+// replicasOf counts the replicas of the primary with this id.
+func (v view) replicasOf(id string) (all, up int) {
+	for _, m := range v.members {
+		if m.primary == id {
+			all++
+			if !m.is("fail") {
+				up++
+			}
+		}
+	}
+	return all, up
+}
+
+func (v view) vouchesFor(primary member) bool {
+	return v.self.ownsSlots && slices.ContainsFunc(v.members, func(m member) bool {
+		return m.id == primary.id && m.is("master") && !m.is("fail") && !m.is("fail?") && m.ownsSlots == primary.ownsSlots
+	})
+}
+
+func (p peers) replicasUp(ctx context.Context, n *Node, known int) (int, error) {
+	own, err := n.clusterView(ctx)
+	if err != nil {
+		return 0, err
+	}
+	// Even a node that is cut off remembers its replicas.
+	if all, _ := own.replicasOf(own.self.id); all <= known {
+		return all, nil
+	}
+	primaries, err := p.topology.Load(ctx)
+	if err != nil {
+		return 0, err
+	}
+	voters := make([]func(context.Context) vote, len(primaries))
+	for i, peer := range primaries {
+		voters[i] = func(ctx context.Context) vote {
+			v, err := peer.clusterView(ctx)
+			if err == nil && !v.vouchesFor(own.self) {
+				err = errDeposed
+			}
+			_, up := v.replicasOf(own.self.id)
+			return vote{voter: v.self.id, of: v.size, up: up, err: err}
+		}
+	}
+	return p.topology.poll(ctx, own.size, voters)
+}

@@ -1,0 +1,171 @@
+// Package topology knows the servers behind a go-redis client: which primary
+// owns a key, what kind of server it is, and how many of its replicas must
+// confirm a write.
+package topology
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/keys"
+)
+
+// Config holds the client options that concern servers.
+type Config struct {
+	Keys keys.Space
+	Log  *slog.Logger
+	// Replicas fixes every primary's replica count. Nil means learn it.
+	Replicas *int
+	// ReplicaGrace, if positive, lets the count fall with nobody's agreement.
+	ReplicaGrace time.Duration
+	// Sentinels says how to reach the Sentinels. Nil means find out.
+	Sentinels *redis.FailoverOptions
+}
+
+// Topology is one deployment.
+type Topology struct {
+	Config
+
+	cluster *redis.ClusterClient // nil if there is one primary
+	only    *Node                // nil if cluster is set
+	loaded  atomic.Bool          // cluster has a slot map
+	nodes   sync.Map             // *redis.Client → *Node
+	witness witness              // nil if there is nobody to ask about replicas
+
+	mu        sync.Mutex
+	importing map[string]*redis.Client // nodes known only from a redirect, by address
+
+	polls sync.WaitGroup
+}
+
+// failoverAddr is the address that go-redis gives every failover client.
+const failoverAddr = "FailoverClient"
+
+// New describes the deployment behind rdb. It does no I/O.
+func New(rdb redis.UniversalClient, cfg Config) (*Topology, error) {
+	t := &Topology{Config: cfg, importing: map[string]*redis.Client{}}
+	switch rdb := rdb.(type) {
+	case *redis.Client:
+		if rdb == nil {
+			break
+		}
+		t.only = newNode(t, rdb)
+		if rdb.Options().Addr == failoverAddr || cfg.Sentinels != nil {
+			t.witness = newSentinels(t)
+		}
+		return t, nil
+	case *redis.ClusterClient:
+		if rdb == nil {
+			break
+		}
+		t.cluster = rdb
+		// NewFailoverClusterClient supplies its own slot map.
+		if rdb.Options().ClusterSlots != nil {
+			t.witness = newSentinels(t)
+		}
+		return t, nil
+	case *redis.Ring:
+		return nil, errs.Invalid("a go-redis Ring moves keys when a shard is down, which would let two holders in; use a Cluster")
+	case nil:
+	default:
+		return nil, errs.Invalid("a %T is not a go-redis Client, failover client or ClusterClient", rdb)
+	}
+	return nil, errs.Invalid("the go-redis client is nil")
+}
+
+var errNotLoaded = errors.New("the slot map is not loaded yet")
+
+// Primary returns the node that owns key. It never waits on I/O: after an
+// error, call Load.
+func (t *Topology) Primary(ctx context.Context, key string) (*Node, error) {
+	if t.cluster == nil {
+		return t.only, nil
+	}
+	if !t.loaded.Load() {
+		return nil, errNotLoaded
+	}
+	rdb, err := t.cluster.MasterForKey(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	return t.node(rdb), nil
+}
+
+func (t *Topology) node(rdb *redis.Client) *Node {
+	n, ok := t.nodes.Load(rdb)
+	if !ok {
+		n, _ = t.nodes.LoadOrStore(rdb, newNode(t, rdb))
+	}
+	return n.(*Node)
+}
+
+// Load reads the slot map, if there is one, and returns the primaries.
+func (t *Topology) Load(ctx context.Context) ([]*Node, error) {
+	if t.cluster == nil {
+		return []*Node{t.only}, nil
+	}
+	var (
+		mu    sync.Mutex
+		nodes []*Node
+	)
+	err := t.cluster.ForEachMaster(ctx, func(_ context.Context, rdb *redis.Client) error {
+		mu.Lock()
+		defer mu.Unlock()
+		nodes = append(nodes, t.node(rdb))
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	t.loaded.Store(true)
+	return nodes, nil
+}
+
+// Refresh has the slot map read again, in the background. Without it go-redis
+// would keep a dead primary for a minute.
+func (t *Topology) Refresh(ctx context.Context) {
+	if t.cluster != nil {
+		t.cluster.ReloadState(ctx)
+	}
+}
+
+// Routed reports whether keys are routed by a slot map.
+func (t *Topology) Routed() bool { return t.cluster != nil }
+
+// Importer returns the node at addr, to which from redirected a call with ASK.
+func (t *Topology) Importer(from *Node, addr string) *Node {
+	var found *Node
+	t.nodes.Range(func(_, n any) bool {
+		if n := n.(*Node); n.Addr() == addr && !n.retired.Load() {
+			found = n
+		}
+		return found == nil
+	})
+	if found != nil {
+		return found
+	}
+	// A node that is receiving its first slot is in no slot map.
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.importing[addr] == nil {
+		opt := *from.Client.Options()
+		opt.Addr, opt.NodeAddress, opt.PushNotificationProcessor = addr, addr, nil
+		t.importing[addr] = t.cluster.Options().NewClient(&opt)
+	}
+	return t.node(t.importing[addr])
+}
+
+// Close ends what the topology itself started. No other call may be under way.
+func (t *Topology) Close() {
+	for _, rdb := range t.importing {
+		_ = rdb.Close() // it carries no more calls
+	}
+	t.polls.Wait()
+}

@@ -1,0 +1,96 @@
+package redweir
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redweir/redweir/internal/engine"
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/keys"
+)
+
+// Option configures a [Client].
+type Option struct{ apply func(*engine.Config) error }
+
+func configure(opts []Option) (engine.Config, error) {
+	var cfg engine.Config
+	for _, opt := range append([]Option{WithPrefix(keys.DefaultPrefix), WithLogger(nil)}, opts...) {
+		if opt.apply == nil {
+			continue
+		}
+		if err := opt.apply(&cfg); err != nil {
+			return cfg, err
+		}
+	}
+	return cfg, nil
+}
+
+// WithPrefix starts every key and channel with prefix instead of "redweir:".
+// Clients coordinate only if their prefixes are equal. It may not contain braces.
+func WithPrefix(prefix string) Option {
+	return Option{func(cfg *engine.Config) (err error) {
+		cfg.Keys, err = keys.NewSpace(prefix)
+		return err
+	}}
+}
+
+// WithLogger has lost leases, changes of topology and unsafe server settings
+// logged to log. By default nothing is logged.
+func WithLogger(log *slog.Logger) Option {
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	return Option{func(cfg *engine.Config) error {
+		cfg.Log = log
+		return nil
+	}}
+}
+
+// WithReplicas fixes the number of replicas that each primary is taken to have.
+// A write is confirmed once most of its shard has it: 1 of 1 or 2 replicas, 2
+// of 3 or 4. Zero turns the waiting off, and a failover may then undo a
+// confirmed write or let two holders in.
+//
+// By default the number is learned from each primary.
+func WithReplicas(n int) Option {
+	return Option{func(cfg *engine.Config) error {
+		if n < 0 {
+			return errs.Invalid("replica count %d is negative", n)
+		}
+		cfg.Replicas = &n
+		return nil
+	}}
+}
+
+// WithReplicaGrace lets writes go on without replicas that have not answered
+// for d. This trades safety for availability: a primary that is cut off from
+// its replicas, and is being replaced, looks just the same.
+//
+// By default a replica stops counting only when a majority of Sentinels, or of
+// Cluster primaries, agrees that it is down. Until then writes fail with
+// [ErrNoReplica].
+func WithReplicaGrace(d time.Duration) Option {
+	return Option{func(cfg *engine.Config) error {
+		if d <= 0 {
+			return errs.Invalid("replica grace %v is not positive", d)
+		}
+		cfg.ReplicaGrace = d
+		return nil
+	}}
+}
+
+// WithSentinels tells a client made by [New] how to reach the Sentinels, which
+// it asks whether a replica is down. Pass the options that the failover client
+// was made with. Without it the client finds the Sentinels through the primary,
+// which works unless they need a password or a special dialer.
+func WithSentinels(opt *redis.FailoverOptions) Option {
+	return Option{func(cfg *engine.Config) error {
+		if opt == nil || opt.MasterName == "" || len(opt.SentinelAddrs) == 0 {
+			return errs.Invalid("Sentinel options need a MasterName and SentinelAddrs")
+		}
+		cfg.Sentinels = opt
+		return nil
+	}}
+}
