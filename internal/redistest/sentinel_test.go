@@ -1,0 +1,47 @@
+package redistest_test
+
+import (
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redweir/redweir/internal/redistest"
+)
+
+func TestSentinelFailsOverOnRequest(t *testing.T) {
+	t.Parallel()
+	d, err := redistest.StartSentinel(1)
+	must(t, err)
+	defer d.Stop()
+	replica := d.Replicas()[0]
+
+	must(t, d.Failover())
+	opts, err := redis.ParseFailoverURL(d.URL())
+	must(t, err)
+	rdb := redis.NewFailoverClient(opts)
+	defer rdb.Close()
+	must(t, rdb.Set(t.Context(), "k", "v", 0).Err())
+	wantValue(t, replica.Admin(), "k", "v")
+	if d.Primaries()[0] != replica {
+		t.Fatal("the promoted replica is not listed as the primary")
+	}
+}
+
+func TestAnIsolatedSentinelPrimaryTakesWritesThatAreLost(t *testing.T) {
+	t.Parallel()
+	d, err := redistest.StartSentinel(1)
+	must(t, err)
+	defer d.Stop()
+	old, replica := d.Primaries()[0], d.Replicas()[0]
+
+	must(t, d.Isolate(old))
+	must(t, old.Admin().Set(t.Context(), "k", "lost", 0).Err())
+	must(t, d.Ready())
+	wantValue(t, replica.Admin(), "k", "")
+	must(t, replica.Admin().Set(t.Context(), "k", "kept", 0).Err())
+	wantValue(t, old.Admin(), "k", "lost")
+
+	must(t, d.Heal(old))
+	must(t, d.Ready())
+	wantValue(t, old.Admin(), "k", "kept")
+}
