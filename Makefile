@@ -1,0 +1,25 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+
+MODULES := $(sort $(dir $(shell find . -name go.mod -not -path '*/.*' -not -path '*/testdata/*')))
+
+# Runs a command in every module, and fails at the end if it failed in any.
+in_every_module = status=0; for module in $(MODULES); do (cd $$module && $(1)) || status=1; done; exit $$status
+
+.PHONY: test lint server
+
+# Extra flags go in TESTFLAGS, as in: make test TESTFLAGS='-run Lease -count 10'
+test: server
+	$(call in_every_module,go test -race $(TESTFLAGS) ./...)
+
+lint: $(GOLANGCI_LINT)
+	@unformatted=$$(find . -name '*.go' -not -path '*/.*' -exec gofmt -l {} +) || exit 1; \
+	if [ -n "$$unformatted" ]; then echo "Not formatted; run gofmt -w on:"; echo "$$unformatted"; exit 1; fi
+	$(call in_every_module,go vet ./...)
+	$(call in_every_module,"$(GOLANGCI_LINT)" run --config "$(CURDIR)/.golangci.yml" ./...)
+
+server:
+	@scripts/fetch-redis
+
+$(GOLANGCI_LINT):
+	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
