@@ -12,15 +12,14 @@ import (
 )
 
 // Option configures a [Client].
-type Option struct{ apply func(*engine.Config) error }
+type Option engine.Option
+
+func option(apply func(*engine.Config) error) Option { return Option(engine.NewOption(apply)) }
 
 func configure(opts []Option) (engine.Config, error) {
 	var cfg engine.Config
 	for _, opt := range append([]Option{WithPrefix(keys.DefaultPrefix), WithLogger(nil)}, opts...) {
-		if opt.apply == nil {
-			continue
-		}
-		if err := opt.apply(&cfg); err != nil {
+		if err := engine.Option(opt).Apply(&cfg); err != nil {
 			return cfg, err
 		}
 	}
@@ -30,10 +29,10 @@ func configure(opts []Option) (engine.Config, error) {
 // WithPrefix starts every key and channel with prefix instead of "redweir:".
 // Clients coordinate only if their prefixes are equal. It may not contain braces.
 func WithPrefix(prefix string) Option {
-	return Option{func(cfg *engine.Config) (err error) {
+	return option(func(cfg *engine.Config) (err error) {
 		cfg.Keys, err = keys.NewSpace(prefix)
 		return err
-	}}
+	})
 }
 
 // WithLogger has lost leases, changes of topology and unsafe server settings
@@ -42,10 +41,10 @@ func WithLogger(log *slog.Logger) Option {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	return Option{func(cfg *engine.Config) error {
+	return option(func(cfg *engine.Config) error {
 		cfg.Log = log
 		return nil
-	}}
+	})
 }
 
 // WithReplicas fixes the number of replicas that each primary is taken to have.
@@ -55,13 +54,13 @@ func WithLogger(log *slog.Logger) Option {
 //
 // By default the number is learned from each primary.
 func WithReplicas(n int) Option {
-	return Option{func(cfg *engine.Config) error {
+	return option(func(cfg *engine.Config) error {
 		if n < 0 {
 			return errs.Invalid("replica count %d is negative", n)
 		}
 		cfg.Replicas = &n
 		return nil
-	}}
+	})
 }
 
 // WithReplicaGrace lets writes go on without replicas that have not answered
@@ -72,13 +71,13 @@ func WithReplicas(n int) Option {
 // Cluster primaries, agrees that it is down. Until then writes fail with
 // [ErrNoReplica].
 func WithReplicaGrace(d time.Duration) Option {
-	return Option{func(cfg *engine.Config) error {
+	return option(func(cfg *engine.Config) error {
 		if d <= 0 {
 			return errs.Invalid("replica grace %v is not positive", d)
 		}
 		cfg.ReplicaGrace = d
 		return nil
-	}}
+	})
 }
 
 // WithSentinels tells a client made by [New] how to reach the Sentinels, which
@@ -86,11 +85,11 @@ func WithReplicaGrace(d time.Duration) Option {
 // was made with. Without it the client finds the Sentinels through the primary,
 // which works unless they need a password or a special dialer.
 func WithSentinels(opt *redis.FailoverOptions) Option {
-	return Option{func(cfg *engine.Config) error {
+	return option(func(cfg *engine.Config) error {
 		if opt == nil || opt.MasterName == "" || len(opt.SentinelAddrs) == 0 {
 			return errs.Invalid("Sentinel options need a MasterName and SentinelAddrs")
 		}
 		cfg.Sentinels = opt
 		return nil
-	}}
+	})
 }

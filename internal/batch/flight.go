@@ -8,6 +8,7 @@ import (
 
 	"github.com/redweir/redweir/internal/errs"
 	"github.com/redweir/redweir/internal/keys"
+	"github.com/redweir/redweir/internal/observe"
 	"github.com/redweir/redweir/internal/topology"
 )
 
@@ -124,6 +125,29 @@ func (f *flight) send(ctx context.Context) {
 		if load.Err() == nil {
 			f.node.Scripts.Store(sha, true)
 		}
+	}
+	if l := f.runner.topology.Listener; l != nil {
+		f.report(l, confirmation.Waited())
+	}
+}
+
+// report tells the telemetry of a flight that has just landed.
+func (f *flight) report(l observe.Listener, waited bool) {
+	took := time.Since(f.sent)
+	loaded := map[string]bool{}
+	for _, sc := range f.scripts {
+		script, calls := sc.parts[0].op.script, 0
+		for _, pt := range sc.parts {
+			calls += len(pt.calls)
+		}
+		l.Script(script.Name, calls, took, sc.cmd.Err())
+		if load := f.loads[script.SHA]; load.Cmd != nil && load.Err() == nil && !loaded[script.SHA] {
+			loaded[script.SHA] = true
+			l.ScriptLoaded(script.Name)
+		}
+	}
+	if waited {
+		l.ReplicaWait(took, f.unconfirmed)
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/redweir/redweir/internal/errs"
 	"github.com/redweir/redweir/internal/keys"
 	"github.com/redweir/redweir/internal/lease"
+	"github.com/redweir/redweir/internal/observe"
 	"github.com/redweir/redweir/internal/topology"
 	"github.com/redweir/redweir/internal/wake"
 )
@@ -29,6 +30,20 @@ type Config struct {
 	// Redial, if set, says that the client owns its go-redis client, and makes
 	// another like it.
 	Redial func() redis.UniversalClient
+}
+
+// Option is what a redweir.Option is underneath.
+type Option struct{ apply func(*Config) error }
+
+// NewOption returns the option that apply carries out.
+func NewOption(apply func(*Config) error) Option { return Option{apply} }
+
+// Apply changes cfg. The zero option changes nothing.
+func (o Option) Apply(cfg *Config) error {
+	if o.apply == nil {
+		return nil
+	}
+	return o.apply(cfg)
 }
 
 // Client is the state behind a redweir.Client. Its fields are unexported
@@ -64,7 +79,7 @@ func New(rdb redis.UniversalClient, cfg Config) (*Client, error) {
 	id := rand.Text()[:idLength]
 	c := &Client{cfg: cfg, rdb: rdb, topology: t, inbox: cfg.Keys.Inbox(id)}
 	c.runner = batch.NewRunner(t, id)
-	c.keeper = lease.NewKeeper(c.runner, cfg.Log, c.doAfterClose)
+	c.keeper = lease.NewKeeper(c.runner, cfg.Log, cfg.Listener, c.doAfterClose)
 	c.hub = wake.NewHub(t, c.inbox)
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.close = sync.OnceValue(c.shutDown)
@@ -77,6 +92,14 @@ func (c *Client) Check(name string) error {
 		return errs.Invalid("the client is nil, or was not made by redweir.New or redweir.Open")
 	}
 	return keys.CheckName("name", name)
+}
+
+// Begin reports the start of a user's call to the telemetry, if that is on.
+func (c *Client) Begin(ctx context.Context, operation, name string) observe.Span {
+	if c == nil {
+		return observe.Span{}
+	}
+	return observe.Begin(ctx, c.cfg.Listener, operation, name)
 }
 
 // Keys returns the client's key space.

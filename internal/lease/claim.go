@@ -8,11 +8,13 @@ import (
 
 	"github.com/redweir/redweir/internal/batch"
 	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/keys"
 )
 
 // Terms describes a lease.
 type Terms struct {
-	Name string // for logs
+	Kind keys.Kind // for telemetry
+	Name string    // for logs
 	TTL  time.Duration
 	// MaxHold, if positive, is when renewal stops and the lease lapses. With
 	// MaxHold equal to TTL the lease is never renewed.

@@ -21,6 +21,7 @@ import (
 
 	"github.com/redweir/redweir/internal/batch"
 	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/observe"
 )
 
 // drainTimeout is how long Close waits for releases that are under way.
@@ -33,7 +34,8 @@ type Keeper struct {
 	runner     *batch.Runner
 	afterClose func(batch.Call) (batch.Result, error)
 	log        *slog.Logger
-	epoch      time.Time // times are kept as offsets from it
+	listener   observe.Listener // may be nil
+	epoch      time.Time        // times are kept as offsets from it
 
 	mu      sync.Mutex
 	held    map[*Lease]struct{}
@@ -53,9 +55,9 @@ type round struct {
 
 // NewKeeper returns a keeper that sends its calls through runner. afterClose
 // sends the release of a lease that is unlocked after Close.
-func NewKeeper(runner *batch.Runner, log *slog.Logger, afterClose func(batch.Call) (batch.Result, error)) *Keeper {
+func NewKeeper(runner *batch.Runner, log *slog.Logger, listener observe.Listener, afterClose func(batch.Call) (batch.Result, error)) *Keeper {
 	return &Keeper{
-		runner: runner, afterClose: afterClose, log: log, epoch: time.Now(),
+		runner: runner, afterClose: afterClose, log: log, listener: listener, epoch: time.Now(),
 		held: map[*Lease]struct{}{}, rounds: map[time.Duration]*round{}, drained: make(chan struct{}),
 	}
 }

@@ -26,7 +26,8 @@ var (
 type Lease struct {
 	keeper *Keeper
 	terms  Terms
-	bar    bool          // an acquire by this owner may yet reach the server
+	bar    bool // an acquire by this owner may yet reach the server
+	start  time.Duration
 	limit  time.Duration // when MaxHold is reached
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -40,7 +41,7 @@ type Lease struct {
 
 func (k *Keeper) hold(terms Terms, sent time.Time, bar bool) (*Lease, error) {
 	start := sent.Sub(k.epoch)
-	l := &Lease{keeper: k, terms: terms, bar: bar, limit: math.MaxInt64}
+	l := &Lease{keeper: k, terms: terms, bar: bar, start: start, limit: math.MaxInt64}
 	if terms.MaxHold > 0 {
 		l.limit = start + terms.MaxHold
 	}
@@ -119,8 +120,16 @@ func (l *Lease) end(cause error) {
 	k.unschedule(l)
 	l.timer.Stop()
 	k.mu.Unlock()
-	if cause = context.Cause(l.ctx); held && errors.Is(cause, errs.ErrLost) && !errors.Is(cause, errs.ErrClosed) {
+	if !held {
+		return
+	}
+	cause = context.Cause(l.ctx)
+	lost := errors.Is(cause, errs.ErrLost) && !errors.Is(cause, errs.ErrClosed)
+	if lost {
 		k.log.Warn("redweir: lease lost", "name", l.terms.Name, "cause", cause)
+	}
+	if k.listener != nil {
+		k.listener.LeaseEnded(string(l.terms.Kind), l.terms.Name, k.now()-l.start, lost)
 	}
 }
 
@@ -137,6 +146,9 @@ func (l *Lease) renew(answered func()) {
 			l.end(errGone)
 		case err != nil:
 			k.log.Debug("redweir: renewal failed", "name", l.terms.Name, "error", err)
+			if k.listener != nil {
+				k.listener.RenewalFailed(string(l.terms.Kind), l.terms.Name)
+			}
 		default:
 			k.mu.Lock()
 			if _, ok := k.held[l]; ok {

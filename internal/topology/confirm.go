@@ -37,6 +37,9 @@ func (r *Replicas) Confirm(ctx context.Context, pipe redis.Pipeliner) Confirmati
 	return c
 }
 
+// Waited reports whether the pipeline had a WAIT.
+func (c Confirmation) Waited() bool { return c.need > 0 }
+
 // Err returns nil if the pipeline's writes are confirmed, and ErrNoReplica if
 // replicas did not answer. After any other error the writes may be made again.
 func (c Confirmation) Err() error {

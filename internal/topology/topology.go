@@ -15,12 +15,15 @@ import (
 
 	"github.com/redweir/redweir/internal/errs"
 	"github.com/redweir/redweir/internal/keys"
+	"github.com/redweir/redweir/internal/observe"
 )
 
 // Config holds the client options that concern servers.
 type Config struct {
 	Keys keys.Space
 	Log  *slog.Logger
+	// Listener is nil unless telemetry is on.
+	Listener observe.Listener
 	// Replicas fixes every primary's replica count. Nil means learn it.
 	Replicas *int
 	// ReplicaGrace, if positive, lets the count fall with nobody's agreement.
