@@ -23,10 +23,11 @@ const minParallel = 8
 var inMain bool
 
 // Main runs a package's tests, stops the servers that they shared, and exits. It fails the run if a
-// goroutine is left.
-func Main(m *testing.M) {
+// goroutine is left. The workers are those that the tests pass to [Env.Start].
+func Main(m *testing.M, workers ...Worker) {
 	inMain = true
 	logging.Disable()
+	becomeWorker(workers)
 	// The command line is parsed later, so -parallel still wins.
 	_ = flag.Set("test.parallel", strconv.Itoa(max(minParallel, runtime.GOMAXPROCS(0))))
 
