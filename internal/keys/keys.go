@@ -25,16 +25,17 @@ const (
 // Kind says what a key is for.
 type Kind string
 
-// The kinds of key.
+// The kinds of key. Those of locks start alike, so that one SCAN finds them all.
 const (
 	Lock      Kind = "lock"
-	RWLock    Kind = "rwlock"
-	Semaphore Kind = "semaphore"
-	Shared    Kind = "shared"
-	SharedRW  Kind = "sharedrw"
+	RWLock    Kind = "lock-rw"
+	Semaphore Kind = "lock-semaphore"
+	Leader    Kind = "lock-leader"
+	Tick      Kind = "lock-tick"
+	Shared    Kind = "lock-shared"
+	SharedRW  Kind = "lock-shared-rw"
 	Token     Kind = "token"
 	Latch     Kind = "latch"
-	Tick      Kind = "tick"
 	Limit     Kind = "limit"
 	Stock     Kind = "stock"
 	Counter   Kind = "counter"
@@ -46,7 +47,7 @@ const (
 )
 
 var kinds = []Kind{
-	Lock, RWLock, Semaphore, Shared, SharedRW, Token, Latch, Tick,
+	Lock, RWLock, Semaphore, Leader, Tick, Shared, SharedRW, Token, Latch,
 	Limit, Stock, Counter, Sequence, Worker, Cache, Receipt, Probe,
 }
 
