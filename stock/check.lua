@@ -1,0 +1,18 @@
+-- check_keys refuses a key that exists and is not a sale's. Only the scripts
+-- that make or remove keys need it: the others read a key before they write it.
+local function check_keys()
+  local types = {
+    items = 'hash', orders = 'hash', buyers = 'hash',
+    holds = 'zset', finished = 'zset', scans = 'zset', events = 'stream',
+  }
+  for name, want in pairs(types) do
+    local found = redis.call('TYPE', key[name]).ok
+    if found ~= 'none' and found ~= want then
+      wrong_type("the sale's " .. name .. ' key is a ' .. found)
+    end
+    local version = found == 'hash' and redis.call('HGET', key[name], MARKER)
+    if found == 'hash' and version ~= VERSION then
+      unreadable(version, "the sale's " .. name .. ' key')
+    end
+  end
+end

@@ -1,0 +1,16 @@
+-- Pauses, resumes or ends a sale. Nothing undoes an end.
+--
+-- Keys       see keys.lua
+-- Arguments  the new state: 'paused', 'open' or 'ended'
+-- Reply      'ok', or 'ended' if that forbids the change
+-- Replay     is answered from the receipt, and so undoes no later change
+
+local function control(state)
+  if sale.state == 'ended' and state ~= 'ended' then
+    return 'ended'
+  end
+  sale.state, staged.main.state = state, state
+  return 'ok'
+end
+
+return serve_sale(control)

@@ -1,0 +1,137 @@
+package stock
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redweir/redweir"
+)
+
+// Why an order is refused. Each comes inside a [Refusal], which names the item.
+var (
+	// ErrSoldOut means that an item has fewer units available than were asked for.
+	ErrSoldOut = errors.New("sold out")
+	// ErrBuyerLimit means that the order would take its buyer over a cap.
+	ErrBuyerLimit = errors.New("over the buyer's cap")
+	// ErrNotOpen means that the sale has not opened yet, or is paused.
+	ErrNotOpen = errors.New("sale is not open")
+	// ErrPaused means that the sale is paused. It also matches [ErrNotOpen].
+	ErrPaused = fmt.Errorf("%w: paused", ErrNotOpen)
+	// ErrClosed means that the sale is past its closing time, or was ended.
+	ErrClosed = errors.New("sale is closed")
+	// ErrUnknownItem means that the sale has no such item.
+	ErrUnknownItem = errors.New("unknown item")
+	// ErrNoSale means that the sale was never created, or was deleted.
+	ErrNoSale = errors.New("no such sale")
+)
+
+// Why a call does not apply to an order. Except with ErrNoOrder, the call also
+// returns the order's [Record].
+var (
+	// ErrNoOrder means that no order was accepted under the id, or that
+	// retention has removed it.
+	ErrNoOrder = errors.New("no such order")
+	// ErrReserved means that the order is reserved, and not yet sold.
+	ErrReserved = errors.New("order is only reserved")
+	// ErrSold means that the order is sold, and no longer a reservation.
+	ErrSold = errors.New("order is already sold")
+	// ErrCancelled means that the reservation was cancelled.
+	ErrCancelled = errors.New("order was cancelled")
+	// ErrExpired means that the reservation ran out before it was confirmed.
+	ErrExpired = errors.New("reservation has expired")
+	// ErrRefunded means that the order was refunded.
+	ErrRefunded = errors.New("order was refunded")
+)
+
+// Errors about the sale as a whole.
+var (
+	// ErrConflict means that a sale's name, an order's id or a restock's id is
+	// already in use with other contents.
+	ErrConflict = errors.New("already exists with other contents")
+	// ErrDamaged means that some of the sale's keys are gone, as after an
+	// eviction, or were overwritten. Only [Sale.Delete] works on such a sale.
+	ErrDamaged = errors.New("sale has lost some of its keys")
+	// ErrMismatch means that [Sale.Audit] found problems.
+	ErrMismatch = errors.New("sale does not add up")
+	// ErrNoEvents means that the sale was created without [Config.Events].
+	ErrNoEvents = errors.New("sale keeps no events")
+)
+
+// Refusal is the error of a call that was turned down over an item, and moved
+// no stock. Match its reason with [errors.Is].
+type Refusal struct {
+	Reason error
+	// Item is the item at fault. If the reason applies to every item, it is the
+	// order's first by name.
+	Item string
+	// Final says that the order's id will always get this refusal. An attempt
+	// went unanswered, and the refusal was recorded so that it cannot land late.
+	Final bool
+}
+
+func (r *Refusal) Error() string { return fmt.Sprintf("item %.200q: %v", r.Item, r.Reason) }
+
+// Unwrap returns the reason.
+func (r *Refusal) Unwrap() error { return r.Reason }
+
+// answers lists the errors that are answers and not failures, each under the
+// word that scripts and telemetry use for it.
+var answers = []struct {
+	word string
+	err  error
+}{
+	{"sold_out", ErrSoldOut},
+	{"buyer_limit", ErrBuyerLimit},
+	{"paused", ErrPaused},
+	{"scheduled", ErrNotOpen},
+	{"closed", ErrClosed},
+	{"ended", ErrClosed},
+	{"unknown_item", ErrUnknownItem},
+	{"no_sale", ErrNoSale},
+	{"no_order", ErrNoOrder},
+	{"conflict", ErrConflict},
+	{"reserved", ErrReserved},
+	{"sold", ErrSold},
+	{"cancelled", ErrCancelled},
+	{"expired", ErrExpired},
+	{"refunded", ErrRefunded},
+}
+
+// answer returns the error for a word, or nil.
+func answer(word string) error {
+	for _, a := range answers {
+		if a.word == word {
+			return a.err
+		}
+	}
+	return nil
+}
+
+// outcome returns the word for an error, or "".
+func outcome(err error) string {
+	if err == nil || errors.Is(err, redweir.ErrOutcomeUnknown) {
+		return ""
+	}
+	for _, a := range answers {
+		if errors.Is(err, a.err) {
+			return a.word
+		}
+	}
+	return ""
+}
+
+// replyError returns the error that a script's reply stands for, or nil.
+func replyError(reply string) error {
+	switch word, rest, more := strings.Cut(reply, " "); {
+	case word == "refused", word == "barred":
+		reason, item, _ := strings.Cut(rest, " ")
+		return &Refusal{Reason: answer(reason), Item: unescape(item), Final: word == "barred"}
+	case word == "damaged":
+		return ErrDamaged
+	case more:
+		return nil
+	default:
+		return answer(word)
+	}
+}

@@ -1,0 +1,110 @@
+-- Orders, and the units that they hold.
+--
+-- A record is "head|buyer|item quantity item quantity ...". Its head is one of
+--   state placed expires confirmed released    times, or 0 for what never was
+--   barred reason item                         a refusal that was recorded
+
+-- held returns the units that count against one cap of one buyer.
+local function held(field)
+  local units = staged.buyers[field]
+  if units == nil then
+    units = redis.call('HGET', key.buyers, field)
+  end
+  return units and tonumber(units) or 0
+end
+
+local function find_record(id)
+  local record = staged.orders[id]
+  if record == nil then
+    return redis.call('HGET', key.orders, id)
+  end
+  return record
+end
+
+-- parse_order returns nil unless record is that of an accepted order.
+local function parse_order(id, record)
+  local state, placed, expires, confirmed, released, buyer, lines =
+    string.match(record or '', '^(%l+) (%d+) (%d+) (%d+) (%d+)|([^|]+)|(.+)$')
+  return state and {
+    id = id, state = state, placed = placed, expires = expires, confirmed = confirmed, released = released,
+    buyer = buyer, lines_text = lines, lines = read_lines(lines),
+  }
+end
+
+local function order_head(o)
+  return o.state .. ' ' .. o.placed .. ' ' .. o.expires .. ' ' .. o.confirmed .. ' ' .. o.released
+end
+
+local function order_record(o)
+  return order_head(o) .. '|' .. o.buyer .. '|' .. o.lines_text
+end
+
+-- retain starts the retention of an order that has finished.
+local function retain(id)
+  if sale.retention > 0 then
+    staged.finished[id] = int(now() + sale.retention)
+  end
+end
+
+-- save stages the record of an accepted order, and its event. expires is given
+-- while the order is reserved.
+local function save(id, record, expires)
+  staged.orders[id] = record
+  if expires then
+    staged.holds[id] = expires
+  else
+    retain(id)
+  end
+  if sale.events then
+    staged.events[#staged.events + 1] = { id, record }
+  end
+end
+
+-- move takes the units of lines from one of an item's numbers to another.
+local function move(lines, from, to)
+  for i = 1, #lines do
+    local item, quantity = lines[i].item, lines[i].quantity
+    item[from], item[to], item.changed = item[from] - quantity, item[to] + quantity, true
+  end
+end
+
+local function give_back(field, units)
+  local left = held(field) - units
+  staged.buyers[field] = left > 0 and int(left)
+end
+
+-- release ends a reserved or sold order, and returns its units and its buyer's
+-- allowance.
+local function release(order, state)
+  for _, line in ipairs(order.lines) do
+    if sale.cap > 0 then
+      give_back(order.buyer, line.quantity)
+    end
+    if line.item.cap > 0 then
+      give_back(order.buyer .. ' ' .. line.name, line.quantity)
+    end
+  end
+  move(order.lines, order.state, 'available')
+  order.state, order.released, staged.holds[order.id] = state, stamp(), false
+  save(order.id, order_record(order))
+end
+
+-- current_order parses a record, and expires the order if its time has come.
+local function current_order(id, record)
+  local order = parse_order(id, record)
+  if not order or order.lines.unknown then
+    unreadable(nil, 'an order')
+  end
+  if order.state == 'reserved' and tonumber(order.expires) <= now() then
+    release(order, 'expired')
+  end
+  return order
+end
+
+-- find_order returns nil if no order was accepted under id.
+local function find_order(id)
+  local record = find_record(id)
+  if record and not string.find(record, '^barred ') then
+    return current_order(id, record)
+  end
+end

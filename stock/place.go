@@ -1,0 +1,116 @@
+package stock
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redweir/redweir/internal/batch"
+	"github.com/redweir/redweir/internal/errs"
+)
+
+// A plain refusal needs no replica: it changed nothing, so no failover can make
+// it untrue that the order was not accepted.
+var placeOp = define(batch.Op{Resend: true, Wrote: func(r batch.Reply) bool {
+	return r.Text() != again && !strings.HasPrefix(r.Text(), "refused ")
+}}, "place.lua")
+
+// maxPatience ends the resending of an order well within MinRetention.
+const maxPatience = time.Minute
+
+// Buy sells all of o, or refuses all of it with a [Refusal]. A nil error means
+// that the order is sold.
+//
+// An id that was accepted before moves no stock, and gives that order as it now
+// stands: with [ErrCancelled], [ErrExpired], [ErrRefunded] or [ErrReserved] if it
+// is not sold. With another buyer or other items, it gives [ErrConflict]. So
+// after [redweir.ErrOutcomeUnknown], call Buy again with the same order.
+func (s *Sale) Buy(ctx context.Context, o Order) (rec Record, err error) {
+	err = s.do(ctx, "stock.buy", "buy from sale", func() error {
+		if rec, err = s.place(ctx, o, 0); err != nil {
+			return err
+		}
+		return rec.require(Sold)
+	})
+	return rec, err
+}
+
+// Reserve is like [Sale.Buy], but only sets the units aside. Unless the order is
+// confirmed within d, they go back on sale and no longer count against the
+// buyer's caps. Repeating it does not extend the reservation, and succeeds as
+// long as the order is reserved or sold.
+func (s *Sale) Reserve(ctx context.Context, o Order, d time.Duration) (rec Record, err error) {
+	err = s.do(ctx, "stock.reserve", "reserve in sale", func() error {
+		if err := checkHold(d); err != nil {
+			return err
+		}
+		if rec, err = s.place(ctx, o, d); err != nil {
+			return err
+		}
+		return rec.require(Reserved, Sold)
+	})
+	return rec, err
+}
+
+func checkHold(d time.Duration) error {
+	if d < time.Millisecond || d > MaxDuration {
+		return errs.Invalid("reservation time %v is not between 1ms and %v", d, MaxDuration)
+	}
+	return nil
+}
+
+// place reserves o for hold, or buys it if that is zero.
+func (s *Sale) place(ctx context.Context, o Order, hold time.Duration) (Record, error) {
+	if err := o.validate(); err != nil {
+		return Record{}, err
+	}
+	args := append(make([]string, 0, 4), escape(o.ID), escape(o.Buyer), encodeLines(o.Items))
+	if hold > 0 {
+		args = append(args, batch.Int(hold.Microseconds()))
+	}
+	call := batch.Call{Op: placeOp, Keys: s.keys, Args: args, Cost: lineCost * len(o.Items)}
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) > maxPatience {
+		call.Patience = maxPatience
+	}
+
+	head, err := s.sendOrder(ctx, call)
+	if err != nil {
+		if err == ErrNoSale { //nolint:errorlint // Inside ErrOutcomeUnknown it is no refusal.
+			err = &Refusal{Reason: err, Item: slices.Min(slices.Collect(maps.Keys(o.Items)))}
+		}
+		return Record{}, err
+	}
+	d := decoder{rest: head}
+	rec := decodeHead(&d)
+	rec.Order = Order{ID: o.ID, Buyer: o.Buyer, Items: maps.Clone(o.Items)}
+	return rec, d.finish("an order")
+}
+
+// sendOrder is run for an order. Once an attempt has gone unanswered, only a
+// reply that rests on a record settles the call.
+func (s *Sale) sendOrder(ctx context.Context, call batch.Call) (head string, err error) {
+	for doubted := false; ; {
+		result, err := s.engine.Runner().Do(ctx, call)
+		head, doubted = result.Reply.Text(), doubted || result.Resent
+		if err == nil && head == again {
+			if doubted {
+				args := []string{4: "1"}
+				copy(args, call.Args)
+				call.Args = args
+			}
+			continue
+		}
+		settled := err == nil
+		if settled {
+			err = replyError(head)
+			settled = !errors.Is(err, ErrNoSale) && !errors.Is(err, ErrDamaged)
+		}
+		if doubted && !settled {
+			err = errs.Unknown(err)
+		}
+		return head, err
+	}
+}

@@ -1,0 +1,100 @@
+package stock
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/redweir/redweir/internal/batch"
+)
+
+var (
+	scanOp          = define(batch.Op{Lane: batch.Plain, Resend: true, Cost: 500}, "scan.lua")
+	confirmedScanOp = define(batch.Op{Resend: true, Cost: 500}, "scan.lua")
+)
+
+// scanPatience is how long retention waits for a scan to ask for its next page.
+const scanPatience = time.Minute
+
+// Orders yields the sale's orders in no particular order, reading them in pages
+// while the sale runs. Each comes once, as it stood when its page was read, and
+// is on the replicas. Orders that are placed meanwhile may be left out. An error
+// is the last thing yielded.
+func (s *Sale) Orders(ctx context.Context) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		err := s.do(ctx, "stock.orders", "list the orders of sale", func() error {
+			sc, err := s.beginScan(ctx)
+			if err != nil {
+				return err
+			}
+			defer sc.end(ctx)
+			var unreadable error
+			err = sc.each(ctx, confirmedScanOp, func(rec Record, err error) bool {
+				unreadable = err
+				return err == nil && yield(rec, nil)
+			})
+			return cmp.Or(err, unreadable)
+		})
+		if err != nil {
+			yield(Record{}, err)
+		}
+	}
+}
+
+// scan is one pass over the orders, during which retention removes none.
+type scan struct {
+	sale *Sale
+	id   string
+	// start is the sale as the pass began.
+	start snapshot
+}
+
+func (s *Sale) beginScan(ctx context.Context) (*scan, error) {
+	sc := &scan{sale: s, id: rand.Text()}
+	_, err := sc.call(ctx, scanOp, scanPatience)
+	if err == nil {
+		sc.start, err = s.snapshot(ctx)
+	}
+	return sc, err
+}
+
+// end lets retention go on. If it fails, that happens after scanPatience.
+func (sc *scan) end(ctx context.Context) {
+	if sc.start.Config.Retention > 0 {
+		_, _ = sc.call(ctx, scanOp, 0)
+	}
+}
+
+func (sc *scan) call(ctx context.Context, op *batch.Op, lasts time.Duration, args ...string) (batch.Reply, error) {
+	if op == confirmedScanOp {
+		args = append(args, "1")
+	}
+	return sc.sale.run(ctx, batch.Call{Op: op, Args: append([]string{sc.id, batch.Int(lasts.Microseconds())}, args...)})
+}
+
+// each passes every accepted order to visit, or the error of decoding it, until
+// visit returns false.
+func (sc *scan) each(ctx context.Context, op *batch.Op, visit func(Record, error) bool) error {
+	seen := map[string]bool{} // HSCAN may repeat itself
+	for cursor := "0"; ; {
+		page, err := sc.call(ctx, op, scanPatience, cursor)
+		if err != nil {
+			return err
+		}
+		for id, text := range fields(page.At(1)) {
+			if seen[id] || strings.HasPrefix(text, "barred ") {
+				continue
+			}
+			seen[id] = true
+			if !visit(decodeRecord(id, text)) {
+				return nil
+			}
+		}
+		if cursor = page.At(0).Text(); cursor == "0" {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,26 @@
+-- Reads a sale at one instant.
+--
+-- Keys       see keys.lua
+-- Arguments  '1' to include the config and the items
+-- Reply      { phase, stamp of the last change, unacknowledged events or -1 if
+--            the sale keeps none, config, { item, numbers, ... } }, or 'again'
+-- Replay     reads again
+
+local function status(whole)
+  if sale.behind then
+    return 'again'
+  end
+  local backlog = sale.events and redis.call('XLEN', key.events) + #staged.events or -1
+  local reply = { phase(), staged.main.stamp or int(sale.stamp), backlog }
+  if whole then
+    local stored = redis.call('HGETALL', key.items)
+    for i = 1, #stored, 2 do
+      local swept = items[stored[i]]
+      stored[i + 1] = swept and item_text(swept) or stored[i + 1]
+    end
+    reply[4], reply[5] = redis.call('HGET', key.main, 'config'), stored
+  end
+  return reply
+end
+
+return serve_sale(status)

@@ -1,0 +1,69 @@
+-- Expiry and retention. They need no process of their own, because every call
+-- on a sale first does a bounded share of both.
+
+-- How many order lines each sweep may still handle in this script call, over
+-- all of its parts. It is more than a script call can add.
+local budget = { holds = 128, finished = 128 }
+
+-- sweep takes the orders that are due out of a sorted set, and passes each to
+-- handle. It returns whether any are left.
+local function sweep(set, handle)
+  local due = redis.call('ZRANGEBYSCORE', key[set], '-inf', int(now()), 'LIMIT', '0', int(budget[set] + 1))
+  for _, id in ipairs(due) do
+    if budget[set] == 0 then
+      return true
+    end
+    staged[set][id] = false
+    local order = parse_order(id, find_record(id))
+    budget[set] = math.max(budget[set] - (order and math.max(#order.lines, 1) or 1), 0)
+    -- One spoiled record must not stop the sale. An audit reports it.
+    handle(id, order and not order.lines.unknown and order)
+  end
+  return false
+end
+
+local function expire(_, order)
+  if order and order.state == 'reserved' then
+    release(order, 'expired')
+  end
+end
+
+-- retire removes a finished order. What it bought stays sold, and is counted
+-- as retired too, so that the remaining orders still add up.
+local function retire(id, order)
+  staged.orders[id] = false
+  for _, line in ipairs(order and order.state == 'sold' and order.lines or {}) do
+    line.item.retired, line.item.changed = line.item.retired + line.quantity, true
+  end
+end
+
+-- serve_sale is serve for the calls on an existing sale. While sale.behind is
+-- set, expired reservations still hold units: a call whose answer depends on
+-- them replies 'again'. prepare, if given, runs before the calls of each part.
+local function serve_sale(call, prepare)
+  local problem
+
+  local function open(...)
+    problem = read_sale(...)
+    if problem then
+      return
+    end
+    if sale.retention > 0 then
+      -- Retention waits for scans, which must miss no order. Each count includes
+      -- the marker, and the first also checks its key's type.
+      if redis.call('ZCARD', key.finished) > 1 and redis.call('ZCOUNT', key.scans, int(now()), '+inf') == 1 then
+        sweep('finished', retire)
+      end
+    end
+    sale.behind = sweep('holds', expire)
+    if prepare then
+      prepare()
+    end
+  end
+
+  return serve(open, function(...)
+    return problem or call(...)
+  end, function()
+    return problem or write_sale()
+  end)
+end
