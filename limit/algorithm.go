@@ -1,0 +1,166 @@
+package limit
+
+import (
+	"math"
+	"math/bits"
+	"time"
+)
+
+// reading is a rule's state as a script left it, without the format version.
+// Each algorithm's script says what follows the units in use.
+type reading [6]int64
+
+func parseReading(text string) (r reading) {
+	field := -1
+	for i := range len(text) {
+		switch {
+		case text[i] == ' ':
+			field++
+		case field >= 0 && field < len(r):
+			r[field] = r[field]*10 + int64(text[i]-'0')
+		}
+	}
+	return r
+}
+
+func (s reading) spell() string { return spellNumbers("1", s[:]...) }
+
+// without returns the reading as it was before the last units were charged.
+func (s reading) without(units int64) reading {
+	s[0] -= units
+	return s
+}
+
+// algorithm interprets readings. The scripts decide; what a decision reports is
+// worked out here, which spares the server. Times are in microseconds.
+type algorithm interface {
+	// usage returns the units that are free, and the time until all are.
+	usage(r *rule, s reading) (remaining, reset int64)
+	// wait returns the time until cost fits, once ahead units have gone first.
+	// With some ahead it is an estimate.
+	wait(r *rule, s reading, ahead, cost int64) int64
+}
+
+// bucket reads bucket.lua.
+type bucket struct{}
+
+func (b bucket) usage(r *rule, s reading) (remaining, reset int64) {
+	return max(r.most-s[0], 0), b.drain(r, s, s[0])
+}
+
+func (b bucket) wait(r *rule, s reading, ahead, cost int64) int64 {
+	return b.drain(r, s, s[0]+ahead+cost-r.most)
+}
+
+// drain returns the time until units have drained.
+func (bucket) drain(r *rule, s reading, units int64) int64 {
+	if units <= 0 {
+		return 0
+	}
+	credit := s[1]
+	micros, _ := divide(units-1, r.per, r.per-credit+r.n-1, r.n)
+	return micros
+}
+
+// leaky is a bucket that admits a call only when it is empty.
+type leaky struct{ bucket }
+
+func (l leaky) usage(r *rule, s reading) (remaining, reset int64) {
+	return max(1-s[0], 0), l.drain(r, s, s[0])
+}
+
+func (l leaky) wait(r *rule, s reading, ahead, _ int64) int64 {
+	return l.drain(r, s, s[0]+ahead)
+}
+
+// window reads window.lua.
+type window struct{}
+
+func (window) usage(r *rule, s reading) (remaining, reset int64) {
+	used, left := s[0], s[2]
+	if used == 0 {
+		return r.n, 0
+	}
+	return max(r.n-used, 0), left
+}
+
+func (window) wait(r *rule, s reading, ahead, cost int64) int64 {
+	used, left := s[0], s[2]
+	over := ahead + cost - max(r.n-used, 0)
+	if over <= 0 {
+		return 0
+	}
+	return periodsFor(r, over) + left
+}
+
+// log reads log.lua.
+type log struct{}
+
+func (log) usage(r *rule, s reading) (remaining, reset int64) {
+	return max(r.n-s[0], 0), s[2]
+}
+
+func (log) wait(r *rule, s reading, ahead, cost int64) int64 {
+	used, left, need, wait := s[0], s[2], s[3], s[4]
+	switch {
+	case used+ahead+cost <= r.n:
+		return 0
+	case need != (ahead+cost-1)%r.n+1:
+		return left // a remembered refusal of a smaller cost; any cost fits by then
+	}
+	return periodsFor(r, ahead+cost) + wait
+}
+
+// counters reads counters.lua.
+type counters struct{}
+
+func (counters) usage(r *rule, s reading) (remaining, reset int64) {
+	current, previous, left := s[0], s[1], s[3]
+	overlap, _ := divide(previous, min(left, r.per), r.per-1, r.per)
+	switch {
+	case current > 0:
+		reset = left + r.per
+	case previous > 0:
+		reset = left
+	}
+	return max(r.n-current-overlap, 0), reset
+}
+
+func (counters) wait(r *rule, s reading, ahead, cost int64) int64 {
+	current, fading, left := s[0], s[1], s[3]
+	room := r.n - ((ahead+cost-1)%r.n + 1)
+	if current > room { // then it is this window's count that has to fade
+		current, fading, left = 0, current, left+r.per
+	}
+	if room -= current; fading <= room {
+		return periodsFor(r, ahead+cost)
+	}
+	early, _ := divide(room, r.per, 0, fading)
+	return periodsFor(r, ahead+cost) + max(left-early, 0)
+}
+
+// periodsFor returns the length of the whole periods that pass before the last
+// of so many units can go.
+func periodsFor(r *rule, units int64) int64 {
+	micros, _ := divide((units-1)/r.n, r.per, 0, 1)
+	return micros
+}
+
+// forever is the most microseconds that a Duration holds: 292 years.
+const forever = math.MaxInt64 / 1000
+
+// divide returns the quotient and remainder of (a*b + extra) / c. The quotient
+// stops at forever.
+func divide(a, b, extra, c int64) (quotient, remainder int64) {
+	hi, lo := bits.Mul64(uint64(a), uint64(b))
+	lo, carry := bits.Add64(lo, uint64(extra), 0)
+	if hi += carry; hi >= uint64(c) {
+		return forever, 0
+	}
+	q, r := bits.Div64(hi, lo, uint64(c))
+	return int64(min(q, forever)), int64(r)
+}
+
+func duration(micros int64) time.Duration {
+	return time.Duration(min(micros, forever)) * time.Microsecond
+}

@@ -1,0 +1,157 @@
+package limit
+
+import (
+	"sync"
+	"time"
+)
+
+// Decision is a limiter's answer. With several limits it gives the least
+// Remaining and the longest times; [Decision.Limits] has each one's.
+type Decision struct {
+	// Allowed says that the call may go ahead.
+	Allowed bool
+	// TooLarge says that the call was refused because its cost can never fit.
+	TooLarge bool
+	// Degraded says that Redis was unreachable, and the limiter's fallback decided.
+	Degraded bool
+	// Remaining is the units that are free after this call.
+	Remaining int64
+	// RetryAfter is the time until a refused call would fit, if nobody else
+	// took the room. It is zero if the call is Allowed or TooLarge.
+	RetryAfter time.Duration
+	// ResetAfter is the time until all usage so far has stopped counting.
+	ResetAfter time.Duration
+	// Limit names the limit that refused, or else the one with the least room.
+	// It is the name from [Policy.Named], if any, or else the limiter's, with
+	// the rate added if its policy has several: "api:10/1s".
+	Limit string
+
+	from  *verdict
+	cost  int64
+	spare int64         // prefetched units left after this call, which tell it from its block's others
+	age   time.Duration // of the verdict
+}
+
+// Status is the part that one limit has in a [Decision].
+type Status struct {
+	// Name is as in [Decision.Limit].
+	Name string
+	// N and Per are the limit's rate. For a Quota, a month is 30 days here.
+	N   int64
+	Per time.Duration
+	// Refused says that this limit had no room for the call.
+	Refused bool
+
+	Remaining  int64
+	RetryAfter time.Duration
+	ResetAfter time.Duration
+}
+
+// Limits returns the status of each limit, in the order in which they were
+// given. A degraded decision has none.
+func (d Decision) Limits() []Status {
+	if d.from == nil {
+		return nil
+	}
+	statuses := make([]Status, len(d.from.readings))
+	for i, s := range d.from.readings {
+		st := d.from.limiter.limits[i].status(s, d.Allowed, 0, d.cost)
+		st.Remaining += d.spare
+		st.RetryAfter, st.ResetAfter = max(st.RetryAfter-d.age, 0), max(st.ResetAfter-d.age, 0)
+		statuses[i] = st
+	}
+	return statuses
+}
+
+// aged returns the decision as it stands some time after it was made.
+func (d Decision) aged(age time.Duration) Decision {
+	d.age, d.RetryAfter, d.ResetAfter = age, max(d.RetryAfter-age, 0), max(d.ResetAfter-age, 0)
+	return d
+}
+
+func (d Decision) outcome() string {
+	switch {
+	case d.Degraded && d.Allowed:
+		return "degraded_allowed"
+	case d.Degraded:
+		return "degraded_refused"
+	case d.Allowed:
+		return "allowed"
+	case d.TooLarge:
+		return "too_large"
+	case d.from != nil:
+		return "refused"
+	}
+	return ""
+}
+
+func (b *bound) status(s reading, allowed bool, ahead, cost int64) Status {
+	remaining, reset := b.kind.usage(b.rule, s)
+	st := Status{Name: b.label, N: b.n, Per: duration(b.per), Remaining: remaining, ResetAfter: duration(reset)}
+	switch {
+	case allowed:
+	case cost > b.most:
+		st.Refused = true
+	default:
+		st.RetryAfter = duration(b.kind.wait(b.rule, s, ahead, cost))
+		st.Refused = st.RetryAfter > 0
+	}
+	return st
+}
+
+// summarize makes one decision of each limit's reading.
+func summarize(limits []bound, readings []reading, allowed bool, ahead, cost int64) Decision {
+	d := Decision{Allowed: allowed, cost: cost}
+	for i := range limits {
+		st := limits[i].status(readings[i], allowed, ahead, cost)
+		tighter := i == 0 || st.Remaining < d.Remaining
+		switch {
+		case d.TooLarge:
+		case st.Refused && st.RetryAfter == 0:
+			d.Limit, d.TooLarge, d.RetryAfter = st.Name, true, 0
+		case st.RetryAfter > d.RetryAfter, d.RetryAfter == 0 && tighter:
+			d.Limit, d.RetryAfter = st.Name, st.RetryAfter
+		}
+		if tighter {
+			d.Remaining = st.Remaining
+		}
+		d.ResetAfter = max(d.ResetAfter, st.ResetAfter)
+	}
+	return d
+}
+
+// verdict is one exchange with Redis about one key. Every copy of a decision
+// points to the same one, which is how a charge is settled only once.
+type verdict struct {
+	limiter  *Limiter
+	hash     uint64 // of the caller's key
+	keys     []string
+	readings []reading
+	granted  bool      // the caller was charged
+	at       time.Time // the server's time, if a rule has a calendar
+
+	mu      sync.Mutex
+	settled map[int64]bool // by Decision.spare
+
+	// These spare a single limit two allocations.
+	oneKey     [1]string
+	oneReading [1]reading
+}
+
+func (v *verdict) decision(allowed bool, ahead, cost int64) Decision {
+	d := summarize(v.limiter.limits, v.readings, allowed, ahead, cost)
+	d.from = v
+	return d
+}
+
+// mark records whether a decision is settled, and returns whether it was.
+func (v *verdict) mark(spare int64, settled bool) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.settled == nil {
+		v.settled = map[int64]bool{}
+	}
+	was := v.settled[spare]
+	v.settled[spare] = settled
+	return was
+}

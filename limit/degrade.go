@@ -1,0 +1,120 @@
+package limit
+
+import (
+	"context"
+	"hash/maphash"
+	"sync"
+	"time"
+)
+
+// retryWhenDown is the RetryAfter of a refusal that only Redis can lift.
+const retryWhenDown = time.Second
+
+// degrade gives the fallback's decision in place of err, if there is one.
+func (l *Limiter) degrade(ctx context.Context, hash uint64, cost int64, err error) (Decision, error) {
+	if l.fallback == failWhenDown || ctx.Err() != nil || !unreachable(err) {
+		return Decision{}, err
+	}
+	d, tooLarge := l.tooLarge(cost)
+	switch {
+	case tooLarge:
+	case l.fallback == allowWhenDown:
+		d = Decision{Allowed: true, Limit: l.limits[0].label}
+	case l.fallback == denyWhenDown:
+		d = Decision{RetryAfter: retryWhenDown, Limit: l.limits[0].label}
+	default:
+		if d = l.local.shares.decide(l, hash, cost); d.TooLarge { // for the share, not for the limit
+			d.TooLarge, d.RetryAfter = false, retryWhenDown
+		}
+	}
+	d.Degraded = true
+	return d, nil
+}
+
+// maxMeters bounds the keys whose local share is counted. Beyond it, a random
+// one is forgotten for each that arrives.
+const maxMeters = 1 << 16
+
+// shares enforces this process's share of limits while Redis is unreachable.
+type shares struct {
+	mu     sync.Mutex
+	meters map[uint64]meter
+}
+
+// meter is a reading as of some time.
+type meter struct {
+	reading
+	at time.Time
+}
+
+func (sh *shares) decide(l *Limiter, hash uint64, cost int64) Decision {
+	type identity struct {
+		subject uint64
+		suffix  string
+	}
+	limits, ids := make([]bound, len(l.limits)), make([]uint64, len(l.limits))
+	for i, b := range l.limits {
+		limits[i] = bound{rule: b.share(l.processes), label: b.label}
+		ids[i] = maphash.Comparable(scopeSeed, identity{b.subject(hash), b.suffix})
+	}
+
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	now, readings := time.Now(), make([]reading, len(limits))
+	for i, b := range limits {
+		readings[i] = sh.meters[ids[i]].advance(b.rule, now)
+	}
+	if d := summarize(limits, readings, false, 0, cost); d.TooLarge || d.RetryAfter > 0 {
+		return d
+	}
+	for i := range readings {
+		readings[i] = readings[i].without(-cost)
+		sh.store(ids[i], meter{readings[i], now})
+	}
+	return summarize(limits, readings, true, 0, cost)
+}
+
+func (sh *shares) store(id uint64, m meter) {
+	if sh.meters == nil {
+		sh.meters = map[uint64]meter{}
+	}
+	sh.meters[id] = m
+	for other := range sh.meters {
+		if len(sh.meters) <= maxMeters {
+			break
+		}
+		delete(sh.meters, other)
+	}
+}
+
+// share returns one process's part of the rule, as a bucket or a fixed window.
+func (r *rule) share(processes int64) *rule {
+	s := *r
+	s.most = max(r.most/processes, 1)
+	if r.kind == tokenBucket || r.kind == leakyBucket {
+		s.per *= processes
+	} else {
+		s.kind, s.n = fixedWindow, s.most
+	}
+	return &s
+}
+
+// advance returns the reading at now, laid out as the rule's script would.
+func (m meter) advance(r *rule, now time.Time) reading {
+	used, elapsed := m.reading[0], now.UnixMicro()-m.at.UnixMicro()
+	if r.kind != fixedWindow {
+		drained, credit := divide(max(elapsed, 0), r.n, min(m.reading[1], r.per-1), r.per)
+		if drained >= used {
+			return reading{}
+		}
+		return reading{used - drained, credit}
+	}
+	switch left := m.reading[2] - elapsed; {
+	case left > 0:
+		return reading{used, 0, left}
+	case r.calendar != nil:
+		return reading{0, 0, r.calendar.periodAt(now).end.UnixMicro() - now.UnixMicro()}
+	default:
+		return reading{0, 0, r.per}
+	}
+}

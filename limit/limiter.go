@@ -1,0 +1,159 @@
+package limit
+
+import (
+	"cmp"
+	"hash/maphash"
+	"slices"
+
+	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/internal/engine"
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/keys"
+)
+
+// Limiter applies a policy to keys. It is safe for concurrent use, and holds no
+// state of its own, so one may be made for each request or each customer's plan.
+//
+// A key is any text that is not empty. One of more than 128 bytes is stored as
+// its hash.
+type Limiter struct {
+	engine *engine.Client
+	local  *local
+	name   string
+	options
+	err error
+
+	limits   []bound
+	own      int      // how many of limits apply to the caller's key; And adds the rest
+	identity uint64   // the same for limiters that make the same decisions
+	dated    bool     // a rule has a calendar
+	unit     []string // the rules for a cost of 1, unless dated
+}
+
+// bound is a rule as one limiter applies it.
+type bound struct {
+	*rule
+	label string
+	// scope is a hash of the limiter's name, and of the key if And has fixed it.
+	scope uint64
+	// key is the Redis key, if And has fixed it.
+	key string
+}
+
+// The seeds make hashes that callers cannot cause to collide.
+var keySeed, scopeSeed = maphash.MakeSeed(), maphash.MakeSeed()
+
+// New returns the limiter of this name. It does no I/O and cannot fail: a bad
+// name, policy or option is reported by each call, and by [Limiter.Validate].
+func New(c *redweir.Client, name string, policy Policy, opts ...Option) *Limiter {
+	l := &Limiter{engine: (*engine.Client)(c), name: name}
+	if l.err = cmp.Or(l.engine.Check(name), policy.Validate(), l.apply(opts)); l.err != nil {
+		return l
+	}
+	l.local = engine.State[local](l.engine)
+	l.own, l.limits = len(policy.rules), make([]bound, len(policy.rules))
+	scope := maphash.Comparable(scopeSeed, [2]string{l.group, name})
+	for i := range policy.rules {
+		r := &policy.rules[i]
+		l.limits[i] = bound{rule: r, label: cmp.Or(r.name, name), scope: scope}
+		if r.name == "" && l.own > 1 {
+			l.limits[i].label += ":" + r.rate()
+		}
+	}
+	l.prepare()
+	return l
+}
+
+// And returns a limiter that also charges each call to key under other, in the
+// same decision: all limits are charged or none is.
+//
+//	users.And(tenants, tenantID).And(everyone, "all").Allow(ctx, userID)
+//
+// Both limiters need the same [WithGroup], on Cluster or not, so that what works
+// in a test works in production. The result has l's options, and its Reset
+// leaves other's keys alone.
+func (l *Limiter) And(other *Limiter, key string) *Limiter {
+	both := *l
+	both.err = cmp.Or(l.err, other.check(key, 1))
+	switch {
+	case both.err != nil:
+	case l.engine != other.engine:
+		both.err = errs.Invalid("And: limiter %q has another client", other.name)
+	case l.group == "" || l.group != other.group:
+		both.err = errs.Invalid("And: limiters %q and %q need the same WithGroup, so that their keys share a Cluster slot", l.name, other.name)
+	case len(l.limits)+len(other.limits) > MaxLimits:
+		both.err = errs.Invalid("And: there are more than %d limits", MaxLimits)
+	default:
+		both.limits = slices.Concat(l.limits, other.limits)
+		for i := range other.own {
+			b := &both.limits[len(l.limits)+i]
+			b.key = other.redisKey(b, key)
+			b.scope ^= maphash.String(keySeed, key)
+		}
+		both.prepare()
+	}
+	return &both
+}
+
+// prepare works out once what every call needs.
+func (l *Limiter) prepare() {
+	type identity struct {
+		before, scope uint64
+		suffix, zone  string
+		n, per, most  int64
+	}
+	l.identity, l.unit = 0, nil
+	for _, b := range l.limits {
+		id := identity{l.identity, b.scope, b.suffix, "", b.n, b.per, b.most}
+		if b.calendar != nil {
+			l.dated, id.zone = true, b.calendar.zone.String()
+		}
+		l.identity = maphash.Comparable(scopeSeed, id)
+	}
+	if !l.dated {
+		l.unit = l.spell(terms{cost: 1})
+	}
+}
+
+// Validate returns the [redweir.ErrInvalid] that every call would, or nil.
+func (l *Limiter) Validate() error {
+	if l == nil || l.err == nil && l.limits == nil {
+		return errs.Invalid("the limiter is nil, or was not made by limit.New")
+	}
+	return l.err
+}
+
+func (l *Limiter) check(key string, cost int64) error {
+	switch err := l.Validate(); {
+	case err != nil:
+		return err
+	case key == "":
+		return errs.Invalid("the key is empty")
+	case cost < 1 || cost > MaxUnits:
+		return errs.Invalid("the cost is %d, not from 1 to %d", cost, MaxUnits)
+	}
+	return nil
+}
+
+func (l *Limiter) redisKey(b *bound, key string) string {
+	switch space := l.engine.Keys(); {
+	case b.key != "":
+		return b.key
+	case l.group == "":
+		return keys.Part(space.Member(keys.Limit, l.name, key), b.suffix)
+	default:
+		return keys.Part(space.Object(keys.Limit, l.group), keys.Bounded(l.name)+"|"+keys.Bounded(key)+"|"+b.suffix)
+	}
+}
+
+// spell returns the rules as scripts read them, after the given arguments.
+func (l *Limiter) spell(t terms, first ...string) []string {
+	if t.cost == 1 && !t.owed && l.unit != nil && len(first) == 0 {
+		return l.unit
+	}
+	args := append(make([]string, 0, len(first)+len(l.limits)), first...)
+	for i := range l.limits {
+		args = append(args, l.limits[i].spell(t))
+	}
+	return args
+}

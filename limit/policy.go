@@ -1,0 +1,175 @@
+package limit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/keys"
+)
+
+// The bounds within which all arithmetic is exact.
+const (
+	// MaxUnits is the largest n, burst or cost.
+	MaxUnits = 10_000_000_000
+	// MinPeriod is the shortest period. Periods are rounded up to microseconds.
+	MinPeriod = time.Millisecond
+	// MaxPeriod is the longest period.
+	MaxPeriod = 366 * 24 * time.Hour
+	// MaxLimits is the most limits that one decision can involve.
+	MaxLimits = 32
+)
+
+// Policy says how much one key may use. It is immutable.
+//
+// Limiters of the same name share a key's usage as long as their policies have
+// the same algorithm, whatever their numbers. Under another algorithm the key
+// starts afresh.
+type Policy struct {
+	rules []rule
+	err   error
+}
+
+// TokenBucket admits n units per period on average, and up to burst at once
+// after a rest. It suits most uses.
+func TokenBucket(n int64, per time.Duration, burst int64) Policy {
+	return single(rule{kind: tokenBucket, n: n, most: burst}, per)
+}
+
+// LeakyBucket spaces calls evenly, per/n apart, with no burst. A call may cost
+// up to n, and the next then waits for as many intervals.
+func LeakyBucket(n int64, per time.Duration) Policy {
+	return single(rule{kind: leakyBucket, n: n, most: n}, per)
+}
+
+// FixedWindow admits n units in a window that starts with a key's first call.
+// Later calls never extend it. Up to 2n can pass around the end of a window.
+func FixedWindow(n int64, per time.Duration) Policy {
+	return single(rule{kind: fixedWindow, n: n, most: n}, per)
+}
+
+// SlidingWindow never admits more than n units in any span of length per. It
+// stores one entry for each call in that span, whatever the call's cost; beyond
+// some thousands of calls, prefer [ApproxSlidingWindow].
+func SlidingWindow(n int64, per time.Duration) Policy {
+	return single(rule{kind: slidingWindow, n: n, most: n}, per)
+}
+
+// ApproxSlidingWindow estimates a sliding window from two counters, by taking
+// the previous window's calls to have been evenly spread. For steady traffic it
+// is exact to within a call. At worst, if they all came at that window's end, a
+// span of length per admits just under 2n; if they came at its start, they count
+// for up to one period too long.
+func ApproxSlidingWindow(n int64, per time.Duration) Policy {
+	return single(rule{kind: approxWindow, n: n, most: n}, per)
+}
+
+// Quota admits n units in each calendar hour, day or month of a time zone, such
+// as [time.UTC] or one from [time.LoadLocation].
+func Quota(n int64, each Unit, zone *time.Location) Policy {
+	switch {
+	case each < Hour || each > Month:
+		return Policy{err: errs.Invalid("Quota: the unit is not Hour, Day or Month")}
+	case zone == nil || zone == time.Local:
+		return Policy{err: errs.Invalid("Quota: the time zone must be a named one, the same in every process")}
+	}
+	return single(rule{kind: quota, n: n, most: n, calendar: &calendar{unit: each, zone: zone}}, each.usual())
+}
+
+func single(r rule, per time.Duration) Policy {
+	switch {
+	case r.n < 1 || r.n > MaxUnits:
+		return Policy{err: errs.Invalid("%s: n is %d, not from 1 to %d", r.kind.title, r.n, MaxUnits)}
+	case r.most < 1 || r.most > MaxUnits:
+		return Policy{err: errs.Invalid("%s: burst is %d, not from 1 to %d", r.kind.title, r.most, MaxUnits)}
+	case per < MinPeriod || per > MaxPeriod:
+		return Policy{err: errs.Invalid("%s: the period is %v, not from 1 ms to 366 days", r.kind.title, per)}
+	}
+	r.per = (per + time.Microsecond - 1).Microseconds()
+	r.suffix = r.family()
+	return Policy{rules: []rule{r}}
+}
+
+// All admits a call only if every policy does, and charges either all of them or
+// none. For limits on different keys, see [Limiter.And].
+//
+// Unnamed policies of one algorithm find their usage by their order from the
+// longest period to the shortest. Name them if plans differ in which they have.
+func All(policies ...Policy) Policy {
+	var rules []rule
+	for _, p := range policies {
+		if err := p.Validate(); err != nil {
+			return Policy{err: err}
+		}
+		rules = append(rules, p.rules...)
+	}
+	if len(rules) == 0 || len(rules) > MaxLimits {
+		return Policy{err: errs.Invalid("All: there are %d policies, not from 1 to %d", len(rules), MaxLimits)}
+	}
+	for i := range rules {
+		r, place := &rules[i], 1
+		for j, other := range rules {
+			if j < i && r.name != "" && other.name == r.name {
+				return Policy{err: errs.Invalid("All: two policies are named %q", r.name)}
+			}
+			before := cmp.Or(cmp.Compare(r.per, other.per), cmp.Compare(r.n, other.n), cmp.Compare(j, i)) < 0
+			if before && other.name == "" && other.family() == r.family() {
+				place++
+			}
+		}
+		if r.name == "" {
+			if r.suffix = r.family(); place > 1 {
+				r.suffix += ":" + strconv.Itoa(place)
+			}
+		}
+	}
+	return Policy{rules: rules}
+}
+
+// Named gives a policy the name by which decisions and HTTP headers refer to
+// it. Policies of different names keep separate usage.
+func (p Policy) Named(name string) Policy {
+	if err := cmp.Or(p.Validate(), keys.CheckName("the policy's name", name)); err != nil {
+		return Policy{err: err}
+	}
+	if len(p.rules) > 1 {
+		return Policy{err: errs.Invalid("the name %q is for one policy, not for All of them", name)}
+	}
+	rules := slices.Clone(p.rules)
+	rules[0].name, rules[0].suffix = name, rules[0].family()+"="+keys.Bounded(name)
+	return Policy{rules: rules}
+}
+
+// Validate returns the [redweir.ErrInvalid] that calls under p would, or nil.
+func (p Policy) Validate() error {
+	if p.err == nil && len(p.rules) == 0 {
+		return errs.Invalid("the policy is the zero Policy")
+	}
+	return p.err
+}
+
+// String describes the policy, as in "TokenBucket(100/1s, burst 20)".
+func (p Policy) String() string {
+	if p.Validate() != nil {
+		return "invalid policy"
+	}
+	parts := make([]string, len(p.rules))
+	for i, r := range p.rules {
+		detail := r.rate()
+		switch r.kind {
+		case tokenBucket:
+			detail += fmt.Sprint(", burst ", r.most)
+		case quota:
+			detail += ", " + r.calendar.zone.String()
+		}
+		parts[i] = r.kind.title + "(" + detail + ")"
+	}
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return "All(" + strings.Join(parts, ", ") + ")"
+}

@@ -1,0 +1,87 @@
+package limit
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/redweir/redweir/internal/batch"
+)
+
+// kind is what a policy's constructor fixes.
+type kind struct {
+	algorithm
+	title  string
+	suffix string    // ends its keys, so that no kind reads another's state
+	lua    string    // the algorithm's name in the scripts
+	alone  *batch.Op // the script for when it is a limiter's only rule
+}
+
+var (
+	tokenBucket   = &kind{bucket{}, "TokenBucket", "bucket", "bucket", oneBucket}
+	leakyBucket   = &kind{leaky{}, "LeakyBucket", "leaky", "bucket", oneBucket}
+	fixedWindow   = &kind{window{}, "FixedWindow", "window", "window", oneWindow}
+	quota         = &kind{window{}, "Quota", "quota", "window", oneWindow}
+	slidingWindow = &kind{log{}, "SlidingWindow", "sliding", "log", oneLog}
+	approxWindow  = &kind{counters{}, "ApproxSlidingWindow", "approx", "counters", oneCounters}
+)
+
+// rule is one limit of a policy.
+type rule struct {
+	kind     *kind
+	n        int64
+	per      int64 // microseconds
+	most     int64 // the largest cost that can ever fit
+	calendar *calendar
+	name     string
+	suffix   string
+}
+
+// family is the same for rules that can take over each other's usage.
+func (r *rule) family() string {
+	if r.calendar != nil {
+		return r.kind.suffix + "-" + r.calendar.unit.String()
+	}
+	return r.kind.suffix
+}
+
+// rate gives text such as "10/1s" or "500/month".
+func (r *rule) rate() string {
+	if r.calendar != nil {
+		return batch.Int(r.n) + "/" + r.calendar.unit.String()
+	}
+	return batch.Int(r.n) + "/" + duration(r.per).String()
+}
+
+// maxDebt is the most that a key can have in use, which keeps sums exact in Lua.
+const maxDebt = 1e15
+
+// terms is what a script is asked to charge.
+type terms struct {
+	cost int64
+	owed bool      // charge it whether or not it fits
+	at   time.Time // on the server's clock; it picks a calendar rule's period
+}
+
+// spell gives the rule as rule.lua reads it.
+func (r *rule) spell(t terms) string {
+	most, per, start := r.most, r.per, int64(0)
+	switch {
+	case t.owed:
+		most = maxDebt
+	case r.kind == leakyBucket:
+		most = min(t.cost, r.most) // so the call fits only an empty bucket
+	}
+	if r.calendar != nil {
+		p := r.calendar.periodAt(t.at)
+		per, start = p.end.Sub(p.start).Microseconds(), p.start.UnixMicro()
+	}
+	return spellNumbers(r.kind.lua, t.cost, most, per, r.n, start)
+}
+
+func spellNumbers(first string, numbers ...int64) string {
+	text := append(make([]byte, 0, 128), first...)
+	for _, n := range numbers {
+		text = strconv.AppendInt(append(text, ' '), n, 10)
+	}
+	return string(text)
+}
