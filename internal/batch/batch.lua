@@ -99,8 +99,9 @@ local function serve(open, call, close)
   if failures then
     for i = 1, #failures, 2 do
       -- A replica can have written nothing, and a plain READONLY makes go-redis
-      -- replace the connection.
-      if string.find(failures[i + 1], "READONLY You can't write", 1, true) then
+      -- replace the connection. Redis 6.2 puts a position first.
+      local why = failures[i + 1]
+      if string.find(why, '^READONLY ') or string.find(why, '^@user_script: %d+: %-READONLY ') then
         return redis.error_reply("READONLY You can't write against a read only replica.")
       end
       replies[n + i], replies[n + i + 1] = failures[i], failures[i + 1]

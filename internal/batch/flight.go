@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/redweir/redweir/internal/errs"
 	"github.com/redweir/redweir/internal/keys"
 	"github.com/redweir/redweir/internal/observe"
@@ -30,7 +32,7 @@ func (l *lane) fly(parts []*part) {
 		r.locate(parts)
 		return
 	}
-	if err := l.prepare(parts[0].keys[0]); err != nil {
+	if err := l.prepare(routingKey(parts[0].keys)); err != nil {
 		// What is queued behind would only meet the same.
 		r.unsent(l.node, append(parts, l.drain()...), err)
 		return
@@ -80,7 +82,7 @@ func (f *flight) board(parts []*part) {
 		}
 
 		g := group{op: pt.op, asking: pt.asking}
-		if !mixes {
+		if !mixes && !pt.alone {
 			g.slot = keys.Slot(pt.keys[0])
 		}
 		sc := filling[g]
@@ -99,7 +101,7 @@ func (f *flight) send(ctx context.Context) {
 	pipe := f.node.Client.Pipeline()
 	for _, sc := range f.scripts {
 		script := sc.parts[0].op.script
-		if _, loaded := f.node.Scripts.Load(script.SHA); !loaded && f.loads[script.SHA].Cmd == nil {
+		if _, loaded := f.node.Scripts.Load(script.SHA); !loaded && script.Source != "" && f.loads[script.SHA].Cmd == nil {
 			if f.loads == nil {
 				f.loads = map[string]topology.Command{}
 			}
@@ -108,7 +110,7 @@ func (f *flight) send(ctx context.Context) {
 		if sc.parts[0].asking {
 			topology.Queue(ctx, pipe, "asking")
 		}
-		sc.cmd = topology.Queue(ctx, pipe, sc.encode()...)
+		sc.cmd = topology.Queue(ctx, pipe, sc.encode(f.node)...)
 	}
 	var confirmation topology.Confirmation
 	if f.kind.confirmed() {
@@ -140,7 +142,11 @@ func (f *flight) report(l observe.Listener, waited bool) {
 		for _, pt := range sc.parts {
 			calls += len(pt.calls)
 		}
-		l.Script(script.Name, calls, took, sc.cmd.Err())
+		err := sc.cmd.Err()
+		if errors.Is(err, redis.Nil) {
+			err = nil
+		}
+		l.Script(script.Name, calls, took, err)
 		if load := f.loads[script.SHA]; load.Cmd != nil && load.Err() == nil && !loaded[script.SHA] {
 			loaded[script.SHA] = true
 			l.ScriptLoaded(script.Name)
@@ -157,6 +163,9 @@ func (f *flight) settle(sc *scriptCall) {
 	if err != nil {
 		f.recoverFrom(sc, err)
 		return
+	}
+	if err := sc.cmd.Err(); err != nil && passing(err) {
+		f.runner.topology.Refresh(f.runner.ctx) // the call is not resent, but the next should get through
 	}
 	for _, pt := range sc.parts {
 		f.deliver(pt, outcomes[:pt.entries])

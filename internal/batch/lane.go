@@ -60,24 +60,27 @@ func newLane(r *Runner, node *topology.Node, kind Lane) *lane {
 	return &lane{runner: r, node: node, kind: kind, wake: make(chan struct{}, 1), open: map[subject]*part{}}
 }
 
-// add queues a new call, unless limit calls are waiting already.
-func (l *lane) add(p *pending, limit int64) error {
+// add queues new calls, unless more than limit would then be waiting.
+func (l *lane) add(limit int64, calls ...*pending) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.runner.closed.Load() {
 		return errs.ErrClosed
 	}
-	if l.waiting.Load() >= limit {
+	if l.waiting.Load()+int64(len(calls)) > limit {
 		return errOverloaded
 	}
-	l.waiting.Add(1)
-	p.waiting = &l.waiting
-
-	s := subject{p.Op, p.Keys[0]}
-	if pt := l.open[s]; pt == nil || !slices.Equal(pt.keys, p.Keys) || !pt.add(p) {
-		pt = newPart(p)
-		l.open[s] = pt
-		l.queue = append(l.queue, pt)
+	l.waiting.Add(int64(len(calls)))
+	for _, p := range calls {
+		p.waiting = &l.waiting
+		s := subject{p.Op, routingKey(p.Keys)}
+		if pt := l.open[s]; pt == nil || !slices.Equal(pt.keys, p.Keys) || !pt.add(p) {
+			pt = newPart(p)
+			l.queue = append(l.queue, pt)
+			if !p.Op.bare {
+				l.open[s] = pt
+			}
+		}
 	}
 	l.schedule()
 	return nil
@@ -141,6 +144,7 @@ func (l *lane) work() {
 	l.mu.Lock()
 	for {
 		number, parts := l.newest, l.take(flightBudget)
+		l.schedule() // what is left must overtake this flight if it stalls
 		l.mu.Unlock()
 		if len(parts) > 0 {
 			l.fly(parts)
@@ -199,7 +203,7 @@ func (l *lane) take(budget int) []*part {
 		l.queue = nil
 	}
 	for _, pt := range parts {
-		if s := (subject{pt.op, pt.keys[0]}); l.open[s] == pt {
+		if s := (subject{pt.op, routingKey(pt.keys)}); l.open[s] == pt {
 			delete(l.open, s)
 		}
 	}

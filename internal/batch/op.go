@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/redweir/redweir/internal/errs"
 	"github.com/redweir/redweir/internal/lua"
 )
 
@@ -28,7 +29,8 @@ const (
 	Writes Lane = iota
 	Renewals
 	Limits
-	Plain // reads, releases and whatever else needs no replica
+	Plain   // reads, releases and whatever else needs no replica
+	Scripts // users' own
 	laneCount
 )
 
@@ -52,24 +54,26 @@ type Op struct {
 	// that every reply does.
 	Wrote func(Reply) bool
 
-	script *lua.Script
+	script         *lua.Script
+	bare, readOnly bool
 }
 
-// Define gives op its script: the named embedded files, joined in order.
+// Define gives op its script: the named embedded files, joined in order. Call
+// it as the package loads.
 func Define(op Op, fsys fs.FS, files ...string) *Op {
 	joined := lua.Embedded(prelude, "batch.lua")
 	if op.Receipt {
 		op.Resend = true
 		joined = append(joined, lua.Embedded(prelude, "receipt.lua")...)
 	}
-	op.script = lua.Join(append(joined, lua.Embedded(fsys, files...)...)...)
+	op.script = enrol(append(joined, lua.Embedded(fsys, files...)...))
 	return &op
 }
 
 // Script returns the Lua that op runs.
 func (op *Op) Script() *lua.Script { return op.script }
 
-// MaxKeys and MaxArgs bound one call.
+// MaxKeys and MaxArgs bound one call, unless its Op is bare.
 const (
 	MaxKeys = 254
 	MaxArgs = 255
@@ -88,6 +92,24 @@ type Call struct {
 	// Abandoned, if set, is called when an attempt ends after Do has already
 	// returned for its context. It must not block.
 	Abandoned func(Result)
+}
+
+// check refuses a call that the shape cannot describe, which would garble the
+// rest of its batch.
+func (c *Call) check() error {
+	if !c.Op.bare && (len(c.Keys) == 0 || len(c.Keys) > MaxKeys || len(c.Args) > MaxArgs) {
+		return errs.Invalid("a call has %d keys and %d arguments; it may have 1 to %d, and up to %d",
+			len(c.Keys), len(c.Args), MaxKeys, MaxArgs)
+	}
+	return nil
+}
+
+// routingKey returns the key that decides where keys are sent.
+func routingKey(keys []string) string {
+	if len(keys) == 0 {
+		return ""
+	}
+	return keys[0]
 }
 
 // DefaultPatience is how long a call with no deadline is tried again.

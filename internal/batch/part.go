@@ -36,7 +36,7 @@ type part struct {
 }
 
 func newPart(p *pending) *part {
-	pt := &part{op: p.Op, keys: p.Keys}
+	pt := &part{op: p.Op, keys: p.Keys, alone: p.Op.bare}
 	pt.calls = pt.first[:0]
 	pt.add(p)
 	return pt
@@ -47,7 +47,7 @@ func (pt *part) add(p *pending) bool {
 	if n := len(pt.calls); n > 0 && pt.merges(pt.calls[n-1], p, pt.times) {
 		pt.times++
 	} else {
-		cost := p.Op.Cost + p.Cost
+		cost := max(p.Op.Cost+p.Cost, 1)
 		if n > 0 && (pt.entries == maxEntries || pt.cost+cost > scriptBudget) {
 			return false
 		}

@@ -19,6 +19,7 @@ type pending struct {
 	done    chan struct{}       // for Do
 	notify  func(Result, error) // for Start
 	waiting *atomic.Int64       // of the lane that admitted it
+	refusal error               // why DoAll could not queue it
 
 	mu       sync.Mutex
 	inFlight bool

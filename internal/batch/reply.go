@@ -12,6 +12,9 @@ type Reply struct{ value any }
 // Nil reports whether the script returned false or nothing.
 func (r Reply) Nil() bool { return r.value == nil }
 
+// Value returns the reply as go-redis decoded it.
+func (r Reply) Value() any { return r.value }
+
 // Int returns a number, or the number that a string spells.
 func (r Reply) Int() int64 {
 	switch v := r.value.(type) {
@@ -38,7 +41,7 @@ func (r Reply) Len() int {
 
 // At returns an element of a list.
 func (r Reply) At(i int) Reply {
-	if list, _ := r.value.([]any); i < len(list) {
+	if list, _ := r.value.([]any); i >= 0 && i < len(list) {
 		return Reply{list[i]}
 	}
 	return Reply{}

@@ -62,8 +62,9 @@ func (f *flight) refused(parts []*part, err error) {
 		r.topology.Refresh(r.ctx)
 		f.retry(err, parts...)
 	case redis.HasErrorPrefix(err, "NOSCRIPT"):
-		if load := f.loads[parts[0].op.script.SHA]; load.Cmd != nil && load.Err() != nil && !topology.Busy(load.Err()) {
-			fail(parts, fmt.Errorf("load script: %w", load.Err()))
+		script := parts[0].op.script
+		if load := f.loads[script.SHA]; load.Cmd != nil && topology.Answered(load.Err()) && !topology.Busy(load.Err()) {
+			fail(parts, fmt.Errorf("load script: %w", script.LoadError(load.Err().Error())))
 			return
 		}
 		f.node.Scripts.Clear()
@@ -172,7 +173,7 @@ func (r *Runner) resend(parts []*part, node *topology.Node) {
 func (r *Runner) dispatch(parts []*part) (unrouted []*part, cause error) {
 	byLane := map[*lane][]*part{}
 	for _, pt := range parts {
-		node, err := r.topology.Primary(r.ctx, pt.keys[0])
+		node, err := r.topology.Primary(r.ctx, routingKey(pt.keys))
 		if err != nil {
 			unrouted, cause = append(unrouted, pt), err
 			continue

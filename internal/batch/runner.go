@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -40,15 +41,53 @@ func NewRunner(t *topology.Topology, clientID string) *Runner {
 // Do makes a call and waits for its result, or for ctx to end. An error that
 // does not match ErrOutcomeUnknown means that the call changed nothing.
 func (r *Runner) Do(ctx context.Context, call Call) (Result, error) {
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(call.check(), ctx.Err()); err != nil {
 		return Result{}, err
 	}
+	p := r.newPending(ctx, call)
+	if err := r.route(call).add(maxWaiting, p); err != nil {
+		return Result{}, err
+	}
+	return r.await(p)
+}
+
+// DoAll is Do for many calls, which share pipelines. It passes the result of
+// each to done, in order, but they may run in any.
+func (r *Runner) DoAll(ctx context.Context, calls []Call, done func(i int, result Result, err error)) {
+	all, byLane := make([]*pending, len(calls)), map[*lane][]*pending{}
+	for i, call := range calls {
+		p := r.newPending(ctx, call)
+		if all[i], p.refusal = p, cmp.Or(call.check(), ctx.Err()); p.refusal == nil {
+			l := r.route(call)
+			byLane[l] = append(byLane[l], p)
+		}
+	}
+	for l, group := range byLane {
+		if err := l.add(maxWaiting, group...); err != nil {
+			for _, p := range group {
+				p.refusal = err
+			}
+		}
+	}
+	for i, p := range all {
+		if p.refusal != nil {
+			done(i, Result{}, p.refusal)
+			continue
+		}
+		result, err := r.await(p)
+		done(i, result, err)
+	}
+}
+
+func (r *Runner) newPending(ctx context.Context, call Call) *pending {
 	p := r.free.Get().(*pending)
 	p.Call, p.ctx = call, ctx
-	if err := r.route(call).add(p, maxWaiting); err != nil {
-		return Result{}, err
-	}
-	if done := ctx.Done(); done == nil {
+	return p
+}
+
+// await returns when p has its result, or its context ends.
+func (r *Runner) await(p *pending) (Result, error) {
+	if done := p.ctx.Done(); done == nil {
 		<-p.done
 	} else {
 		select {
@@ -72,13 +111,17 @@ func (r *Runner) Do(ctx context.Context, call Call) (Result, error) {
 // must not block. It is never refused for overload, so the caller must bound
 // how many it starts.
 func (r *Runner) Start(ctx context.Context, call Call, done func(Result, error)) {
-	if err := r.route(call).add(&pending{Call: call, ctx: ctx, notify: done}, unbounded); err != nil {
+	err := call.check()
+	if err == nil {
+		err = r.route(call).add(unbounded, &pending{Call: call, ctx: ctx, notify: done})
+	}
+	if err != nil {
 		done(Result{}, err)
 	}
 }
 
 func (r *Runner) route(call Call) *lane {
-	node, err := r.topology.Primary(r.ctx, call.Keys[0])
+	node, err := r.topology.Primary(r.ctx, routingKey(call.Keys))
 	if err != nil {
 		return r.unrouted
 	}

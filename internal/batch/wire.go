@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/lua"
 	"github.com/redweir/redweir/internal/topology"
 )
 
@@ -26,8 +27,9 @@ type outcome struct {
 	err   error
 }
 
-// shape is the first argument. go-redis reports a failed handshake and a lost
-// reply with the same error; only in the second was this argument written.
+// shape is the first argument, or a bare call's SHA. go-redis reports a failed
+// handshake and a lost reply with the same error; only in the second was this
+// argument written.
 type shape struct {
 	bytes   []byte
 	written atomic.Bool
@@ -40,7 +42,7 @@ func (s *shape) MarshalBinary() ([]byte, error) {
 }
 
 // String keeps the shape readable in a hook's log.
-func (s *shape) String() string { return fmt.Sprintf("%x", s.bytes) }
+func (s *shape) String() string { return fmt.Sprintf("%+q", s.bytes) }
 
 // The flags of a part.
 const (
@@ -50,7 +52,10 @@ const (
 
 // encode returns the command. It passes strings by pointer, which go-redis
 // accepts and which needs no allocation.
-func (sc *scriptCall) encode() []any {
+func (sc *scriptCall) encode(node *topology.Node) []any {
+	if sc.parts[0].op.bare {
+		return sc.encodeBare(node)
+	}
 	size, entries := 4, 0
 	for _, pt := range sc.parts {
 		size += len(pt.keys) + 2 + pt.entries*len(pt.calls[0].Args)
@@ -102,6 +107,10 @@ var errMalformed = errors.New("the script's reply has an unexpected shape")
 // decode returns one outcome for each entry of each part, or the error of the
 // script call as a whole.
 func (sc *scriptCall) decode() ([]outcome, error) {
+	if sc.parts[0].op.bare {
+		o, err := sc.decodeBare()
+		return []outcome{o}, err
+	}
 	if err := sc.cmd.Err(); err != nil {
 		return nil, err
 	}
@@ -127,23 +136,20 @@ func (sc *scriptCall) decode() ([]outcome, error) {
 
 var errMigrated = errors.New("the key's slot began to migrate while the script ran")
 
-// callError interprets the message of an error raised inside a script. Servers
-// differ in what they put before the error's code.
-func callError(message string) error {
-	if _, what, ok := strings.Cut(message, "WRONGTYPE "); ok {
-		return fmt.Errorf("%w: %s", errs.ErrWrongType, what)
+// callError interprets an error raised inside a script. It goes by the start of
+// the text alone, since the rest may quote a user's.
+func callError(text string) error {
+	err := lua.ParseError(text)
+	switch err.Code {
+	case "WRONGTYPE":
+		return fmt.Errorf("%w: %s", errs.ErrWrongType, err.Message)
+	case "NEWERFORMAT":
+		return fmt.Errorf("%w: %s", errs.ErrFormat, err.Message)
+	case "OOM", "MISCONF", "NOREPLICAS": // these refuse a script's first write, or none
+		return err
 	}
-	if _, what, ok := strings.Cut(message, "NEWERFORMAT "); ok {
-		return fmt.Errorf("%w: %s", errs.ErrFormat, what)
-	}
-	if strings.Contains(message, "non local key") {
+	if strings.Contains(text, "attempted to access a non local key") {
 		return errs.Unknown(errMigrated)
 	}
-	// These refuse a script's first write, or none.
-	for _, code := range []string{"OOM ", "MISCONF ", "NOREPLICAS "} {
-		if strings.Contains(message, code) {
-			return errors.New(message)
-		}
-	}
-	return errs.Unknown(errors.New(message))
+	return errs.Unknown(err)
 }

@@ -66,7 +66,7 @@ func parse(rawURL string) (*url.URL, error) {
 		return nil, errs.Invalid("the URL cannot be parsed; %s", advice)
 	case u.Scheme != "redis" && u.Scheme != "rediss" && u.Scheme != "unix" || u.Opaque != "":
 		return nil, errs.Invalid("the URL must start with redis://, rediss:// or unix://")
-	case u.Fragment != "", u.Scheme != "unix" && strings.Contains(u.Path, "@"), strayAt(u.RawQuery):
+	case u.Fragment != "", (u.Scheme != "unix" || u.Host != "") && strings.Contains(u.Path, "@"), strayAt(u.RawQuery):
 		// An unescaped #, / or ? has cut the password in two.
 		return nil, errs.Invalid("the URL has a # or @ out of place; %s", advice)
 	}

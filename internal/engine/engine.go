@@ -154,7 +154,12 @@ func State[T any](c *Client) *T {
 }
 
 // Close stops everything that the client started.
-func (c *Client) Close() error { return c.close() }
+func (c *Client) Close() error {
+	if c == nil || c.close == nil {
+		return nil
+	}
+	return c.close()
+}
 
 func (c *Client) shutDown() error {
 	c.mu.Lock()

@@ -64,6 +64,10 @@ func (m method) parse(cmd Command) (c census, err error) {
 func parseReplication(text string) census {
 	info := ParseInfo(text)
 	c := census{history: info["master_replid"], replica: info["role"] == "slave"}
+	if info["repl_backlog_active"] == "0" && info["master_repl_offset"] != "0" {
+		// An hour after its last replica left, the same server takes a new id.
+		c.history = ""
+	}
 	for i := 0; ; i++ {
 		line, ok := info["slave"+strconv.Itoa(i)]
 		if !ok {

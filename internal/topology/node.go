@@ -3,6 +3,8 @@ package topology
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -30,7 +32,8 @@ type Node struct {
 	single    atomic.Bool // identified itself as one Redis process
 	cluster   atomic.Bool // identified itself as a Cluster node
 	crossSlot atomic.Bool // has refused keys from several slots
-	inspected atomic.Bool
+	readOnly  atomic.Bool // has EVALSHA_RO
+	inspected atomic.Bool // its eviction policy has been read, or is hidden
 }
 
 func newNode(t *Topology, rdb *redis.Client) *Node {
@@ -51,6 +54,9 @@ func (n *Node) InCluster() bool { return n.cluster.Load() }
 // MixesSlots reports whether one script may take keys from several slots.
 func (n *Node) MixesSlots() bool { return n.single.Load() && !n.crossSlot.Load() }
 
+// RunsReadOnly reports whether the node can keep a script from writing.
+func (n *Node) RunsReadOnly() bool { return n.readOnly.Load() }
+
 // RefusedMixedSlots records a CROSSSLOT error, for good.
 func (n *Node) RefusedMixedSlots() { n.crossSlot.Store(true) }
 
@@ -60,13 +66,17 @@ func (n *Node) Prepare(ctx context.Context) error {
 	if n.reachable.Load() {
 		return nil
 	}
-	mode, err := Mode(ctx, n.Client)
+	about, err := hello(ctx, n.Client)
 	if err != nil {
 		return err
 	}
-	n.single.Store(mode == "standalone")
-	n.cluster.Store(mode == "cluster")
-	if n.inspected.CompareAndSwap(false, true) {
+	n.single.Store(about["mode"] == "standalone")
+	n.cluster.Store(about["mode"] == "cluster" || about["mode"] == "" && n.topology.sharded())
+	major, _, _ := strings.Cut(about["version"], ".")
+	version, _ := strconv.Atoi(major)
+	// The embedded store's EVALSHA_RO refuses TIME, which a real server allows.
+	n.readOnly.Store(version >= 7 && about["server"] != "miniredis")
+	if !n.inspected.Load() {
 		n.warnOfEviction(ctx)
 	}
 	n.reachable.Store(true)
@@ -78,6 +88,7 @@ func (n *Node) Failed(ctx context.Context, err error) {
 	if n.reachable.Swap(false) && ctx.Err() == nil {
 		n.topology.Log.Warn("redweir: server does not answer", "addr", n.Addr(), "error", err)
 	}
+	n.Scripts.Clear() // it may come back restarted, or replaced
 	if errors.Is(err, redis.ErrClosed) {
 		n.retired.Store(true)
 	}
@@ -86,11 +97,10 @@ func (n *Node) Failed(ctx context.Context, err error) {
 
 func (n *Node) warnOfEviction(ctx context.Context) {
 	text, err := n.ask(ctx, "info", "memory").Text()
-	if err != nil {
-		return // hosted servers may hide it
+	if err != nil && !denied(err) || n.inspected.Swap(true) {
+		return
 	}
-	info := ParseInfo(text)
-	if policy := info["maxmemory_policy"]; policy != "" && policy != "noeviction" {
+	if policy := ParseInfo(text)["maxmemory_policy"]; policy != "" && policy != "noeviction" {
 		n.topology.Log.Warn("redweir: the server may evict held locks and other state; set maxmemory-policy to noeviction",
 			"addr", n.Addr(), "policy", policy)
 	}
@@ -101,23 +111,28 @@ func (n *Node) ask(ctx context.Context, args ...any) Command { return ask(ctx, n
 // Mode returns what the server says it is: "standalone", "cluster" or
 // "sentinel", or "" if it will not say.
 func Mode(ctx context.Context, rdb *redis.Client) (string, error) {
-	hello, err := ask(ctx, rdb, "hello", rdb.Options().Protocol).Result()
+	about, err := hello(ctx, rdb)
+	return about["mode"], err
+}
+
+// hello returns the server's account of itself, which is empty if it denies HELLO.
+func hello(ctx context.Context, rdb *redis.Client) (map[string]string, error) {
+	reply, err := ask(ctx, rdb, "hello", rdb.Options().Protocol).Result()
 	if denied(err) {
-		return "", nil
+		return nil, nil
 	}
-	var mode any
-	switch hello := hello.(type) {
+	about := map[string]string{}
+	switch reply := reply.(type) {
 	case map[any]any:
-		mode = hello["mode"]
+		for name, value := range reply {
+			about[fmt.Sprint(name)] = fmt.Sprint(value)
+		}
 	case []any:
-		for i := 0; i+1 < len(hello); i += 2 {
-			if hello[i] == "mode" {
-				mode = hello[i+1]
-			}
+		for i := 0; i+1 < len(reply); i += 2 {
+			about[fmt.Sprint(reply[i])] = fmt.Sprint(reply[i+1])
 		}
 	}
-	text, _ := mode.(string)
-	return text, err
+	return about, err
 }
 
 // ParseInfo returns the fields of an INFO reply.

@@ -6,9 +6,6 @@ import (
 	"strings"
 )
 
-// peers asks a Cluster's primaries about one of them.
-type peers struct{ topology *Topology }
-
 // member is one line of CLUSTER NODES.
 type member struct {
 	id, primary string
@@ -64,7 +61,9 @@ func (v view) vouchesFor(primary member) bool {
 	})
 }
 
-func (p peers) replicasUp(ctx context.Context, n *Node, known int) (int, error) {
+// askPeers asks a Cluster's primaries how many replicas of n are up. It skips
+// the vote if the answer cannot exceed known.
+func (n *Node) askPeers(ctx context.Context, known int) (int, error) {
 	own, err := n.clusterView(ctx)
 	if err != nil {
 		return 0, err
@@ -73,7 +72,7 @@ func (p peers) replicasUp(ctx context.Context, n *Node, known int) (int, error) 
 	if all, _ := own.replicasOf(own.self.id); all <= known {
 		return all, nil
 	}
-	primaries, err := p.topology.Load(ctx)
+	primaries, err := n.topology.Load(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -88,5 +87,5 @@ func (p peers) replicasUp(ctx context.Context, n *Node, known int) (int, error) 
 			return vote{voter: v.self.id, of: v.size, up: up, err: err}
 		}
 	}
-	return p.topology.poll(ctx, own.size, voters)
+	return n.topology.poll(ctx, own.size, voters)
 }

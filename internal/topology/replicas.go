@@ -177,7 +177,10 @@ func (r *Replicas) recount(ctx context.Context) (census, error) {
 		return c, nil
 	}
 
-	up, err := r.node.replicasUp(ctx, c, c.online)
+	up := c.online
+	if c.online == 0 || r.node.knowsWitnesses() { // otherwise not worth seconds of listening
+		up, err = r.node.replicasUp(ctx, c, c.online)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
@@ -196,9 +199,11 @@ func (r *Replicas) recount(ctx context.Context) (census, error) {
 // observe takes in a census. The caller holds mu.
 func (r *Replicas) observe(c census) {
 	r.countedAt = time.Now()
-	if c.replica || c.history != r.history || r.met.IsZero() {
-		if r.counted {
+	if c.replica || c.history != "" && c.history != r.history || r.met.IsZero() {
+		if !r.met.IsZero() {
 			r.era++
+		}
+		if r.counted {
 			r.node.topology.Log.Info("redweir: the primary changed", "addr", r.node.Addr())
 		}
 		r.history, r.met = c.history, r.countedAt

@@ -45,11 +45,10 @@ func (s *sentinels) options() redis.FailoverOptions {
 	return s.opt
 }
 
-func (s *sentinels) replicasUp(ctx context.Context, n *Node, known int) (int, error) {
-	if len(s.options().SentinelAddrs) == 0 {
-		if known > 0 {
-			return 0, errNobodyToAsk // not worth seconds of listening
-		}
+func (s *sentinels) located() bool { return len(s.options().SentinelAddrs) > 0 }
+
+func (s *sentinels) replicasUp(ctx context.Context, n *Node) (int, error) {
+	if !s.located() {
 		if err := s.discover(ctx, n); err != nil {
 			return 0, fmt.Errorf("no Sentinel was heard on the primary; name them with redweir.WithSentinels: %w", err)
 		}

@@ -36,11 +36,11 @@ type Config struct {
 type Topology struct {
 	Config
 
-	cluster *redis.ClusterClient // nil if there is one primary
-	only    *Node                // nil if cluster is set
-	loaded  atomic.Bool          // cluster has a slot map
-	nodes   sync.Map             // *redis.Client → *Node
-	witness witness              // nil if there is nobody to ask about replicas
+	cluster   *redis.ClusterClient // nil if there is one primary
+	only      *Node                // nil if cluster is set
+	loaded    atomic.Bool          // cluster has a slot map
+	nodes     sync.Map             // *redis.Client → *Node
+	sentinels *sentinels           // nil if there are none
 
 	mu        sync.Mutex
 	importing map[string]*redis.Client // nodes known only from a redirect, by address
@@ -61,7 +61,7 @@ func New(rdb redis.UniversalClient, cfg Config) (*Topology, error) {
 		}
 		t.only = newNode(t, rdb)
 		if rdb.Options().Addr == failoverAddr || cfg.Sentinels != nil {
-			t.witness = newSentinels(t)
+			t.sentinels = newSentinels(t)
 		}
 		return t, nil
 	case *redis.ClusterClient:
@@ -70,8 +70,8 @@ func New(rdb redis.UniversalClient, cfg Config) (*Topology, error) {
 		}
 		t.cluster = rdb
 		// NewFailoverClusterClient supplies its own slot map.
-		if rdb.Options().ClusterSlots != nil {
-			t.witness = newSentinels(t)
+		if !t.sharded() {
+			t.sentinels = newSentinels(t)
 		}
 		return t, nil
 	case *redis.Ring:
@@ -141,6 +141,9 @@ func (t *Topology) Refresh(ctx context.Context) {
 
 // Routed reports whether keys are routed by a slot map.
 func (t *Topology) Routed() bool { return t.cluster != nil }
+
+// sharded reports whether the slot map is a Cluster's own.
+func (t *Topology) sharded() bool { return t.cluster != nil && t.cluster.Options().ClusterSlots == nil }
 
 // Importer returns the node at addr, to which from redirected a call with ASK.
 func (t *Topology) Importer(from *Node, addr string) *Node {

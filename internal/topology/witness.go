@@ -7,30 +7,30 @@ import (
 	"time"
 )
 
-// witness is a group of servers whose majority decides who the primary is.
-type witness interface {
-	// replicasUp returns how many replicas of n are up, according to a majority
-	// that also takes n for the primary. It may skip the vote if the answer
-	// cannot exceed known.
-	replicasUp(ctx context.Context, n *Node, known int) (int, error)
-}
-
 var errNobodyToAsk = errors.New("there are no Sentinels or Cluster peers to ask")
 
 // pollTimeout bounds one vote.
 const pollTimeout = 2 * time.Second
 
+// knowsWitnesses reports whether n's witnesses can be asked without finding
+// them first.
+func (n *Node) knowsWitnesses() bool {
+	return n.InCluster() || n.topology.sentinels != nil && n.topology.sentinels.located()
+}
+
 // replicasUp returns how many replicas n should be waiting for, and at least
-// known. c is its own account of them.
-func (n *Node) replicasUp(ctx context.Context, c census, known int) (int, error) {
-	w := n.topology.witness
-	if n.InCluster() {
-		w = peers{n.topology}
+// known. c is its own account of them. The answer is that of a majority of its
+// witnesses, the Cluster's primaries or the Sentinels, which also takes n for
+// the primary.
+func (n *Node) replicasUp(ctx context.Context, c census, known int) (up int, err error) {
+	switch {
+	case n.InCluster():
+		up, err = n.askPeers(ctx, known)
+	case n.topology.sentinels != nil:
+		up, err = n.topology.sentinels.replicasUp(ctx, n)
+	default:
+		err = errNobodyToAsk
 	}
-	if w == nil {
-		return 0, errNobodyToAsk
-	}
-	up, err := w.replicasUp(ctx, n, known)
 	// A replica in its first sync is up and in reach, but can confirm nothing.
 	return max(up-c.syncing, known), err
 }

@@ -1,0 +1,74 @@
+package batch
+
+import (
+	"errors"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/lua"
+	"github.com/redweir/redweir/internal/topology"
+)
+
+// bareCost is a guess, in microseconds. It only sizes pipelines.
+const bareCost = 4
+
+// Bare returns the Op of a user's script, which knows nothing of batch.lua: each
+// call is one EVALSHA, in the lane Scripts, and may have no keys. The script
+// must be guarded (see lua.Program) unless it has no source. An error of its
+// own comes back as a *lua.Error.
+func Bare(script *lua.Script, traits lua.Traits) *Op {
+	return &Op{
+		Lane: Scripts, Resend: traits.Replayable || traits.ReadOnly, Cost: bareCost,
+		script: script, bare: true, readOnly: traits.ReadOnly,
+	}
+}
+
+// encodeBare returns the command for the one call in sc.
+func (sc *scriptCall) encodeBare(node *topology.Node) []any {
+	p := sc.parts[0].calls[0]
+	command := "evalsha"
+	if p.Op.readOnly && node.RunsReadOnly() {
+		command = "evalsha_ro"
+	}
+	sc.shape.bytes = []byte(p.Op.script.SHA)
+	args := append(make([]any, 0, 3+len(p.Keys)+len(p.Args)), command, &sc.shape, len(p.Keys))
+	for _, list := range [][]string{p.Keys, p.Args} {
+		for i := range list {
+			args = append(args, &list[i])
+		}
+	}
+	return args
+}
+
+// decodeBare tells the script's answer, which may be an error, from the
+// server's refusal to run it.
+func (sc *scriptCall) decodeBare() (outcome, error) {
+	op := sc.parts[0].op
+	value, err := sc.cmd.Result()
+	switch {
+	case err == nil, errors.Is(err, redis.Nil):
+		return outcome{times: 1, reply: Reply{value}}, nil
+	case !sc.shape.written.Load(), !topology.Answered(err):
+		return outcome{}, err
+	case op.script.Source != "":
+		if own := op.script.OwnError(err.Error()); own != nil {
+			return outcome{times: 1, err: own}, nil
+		}
+		return outcome{}, err
+	// Without the guard, a refusal may be the script's own words.
+	case !passing(err):
+		return outcome{times: 1, err: lua.ParseError(err.Error())}, nil
+	case op.Resend:
+		return outcome{}, err
+	default:
+		return outcome{times: 1, err: errs.Unknown(err)}, nil
+	}
+}
+
+// passing reports whether err reads as a refusal that another attempt can get past.
+func passing(err error) bool {
+	_, moved := redis.IsMovedError(err)
+	_, ask := redis.IsAskError(err)
+	return moved || ask || redis.IsTryAgainError(err) || topology.Busy(err)
+}

@@ -1,0 +1,84 @@
+package batch
+
+import (
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/redweir/redweir/internal/lua"
+)
+
+// catalog lists the built-in scripts. It is filled as packages load.
+var catalog struct {
+	sync.Mutex
+	entries []entry
+}
+
+type entry struct {
+	script *lua.Script
+	title  string   // its package and last file
+	files  []string // without ".lua"
+}
+
+// Builtin returns the scripts of every primitive that is linked into the
+// program. Each is named for its package and its last file, as in
+// "lock/acquire". Scripts that share those add the files that tell them apart,
+// as in "limit/one+bucket".
+func Builtin() []*lua.Script {
+	catalog.Lock()
+	defer catalog.Unlock()
+	scripts := make([]*lua.Script, len(catalog.entries))
+	for i, e := range catalog.entries {
+		scripts[i] = e.script
+	}
+	return scripts
+}
+
+// enrol joins files into a script, and lists it.
+func enrol(files []lua.File) *lua.Script {
+	added := entry{script: lua.Join(files...)}
+	for _, f := range files {
+		added.files = append(added.files, strings.TrimSuffix(path.Base(f.Name), ".lua"))
+	}
+	added.title = loadingPackage() + "/" + added.files[len(files)-1]
+
+	catalog.Lock()
+	defer catalog.Unlock()
+	namesakes := []entry{added}
+	for _, e := range catalog.entries {
+		if e.script.SHA == added.script.SHA { // one script under two sets of rules
+			return e.script
+		}
+		if e.title == added.title {
+			namesakes = append(namesakes, e)
+		}
+	}
+	catalog.entries = append(catalog.entries, added)
+	for _, e := range namesakes {
+		e.script.Name = e.title
+		for _, file := range e.files {
+			if slices.ContainsFunc(namesakes, func(other entry) bool { return !slices.Contains(other.files, file) }) {
+				e.script.Name += "+" + file
+			}
+		}
+	}
+	return added.script
+}
+
+// loadingPackage returns the name of the package that is being initialised,
+// which may have reached Define through another.
+func loadingPackage() string {
+	callers := make([]uintptr, 16)
+	frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers)])
+	for {
+		frame, more := frames.Next()
+		if name, function, _ := strings.Cut(path.Base(frame.Function), "."); strings.HasPrefix(function, "init") {
+			return name
+		}
+		if !more {
+			return "redweir"
+		}
+	}
+}
