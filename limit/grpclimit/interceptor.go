@@ -1,0 +1,129 @@
+// Package grpclimit puts a [limit.Limiter] in front of a gRPC server.
+//
+//	limited, err := grpclimit.New(l, grpclimit.ByMetadata("x-api-key"))
+//	server := grpc.NewServer(grpc.ChainUnaryInterceptor(limited.Unary), grpc.ChainStreamInterceptor(limited.Stream))
+//
+// A refused call fails with ResourceExhausted, and with a RetryInfo detail
+// unless its cost can never fit. If the limiter fails, the code is Unavailable.
+package grpclimit
+
+import (
+	"cmp"
+	"context"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/limit"
+	"github.com/redweir/redweir/limit/internal/caller"
+)
+
+// Interceptor charges each call to its key. It is safe for concurrent use.
+type Interceptor struct {
+	limiter    *limit.Limiter
+	key        Key
+	cost       func(ctx context.Context, method string) int64
+	skip       func(ctx context.Context, method string) bool
+	perMessage bool
+}
+
+// Option configures [New].
+type Option struct{ apply func(*Interceptor) }
+
+// WithCost sets what each call costs. Less than 1 counts as 1. The method is the
+// full one, such as "/shop.Orders/Create".
+func WithCost(cost func(ctx context.Context, method string) int64) Option {
+	return Option{func(i *Interceptor) { i.cost = cost }}
+}
+
+// WithSkip exempts the calls for which skip is true, such as health checks.
+func WithSkip(skip func(ctx context.Context, method string) bool) Option {
+	return Option{func(i *Interceptor) { i.skip = skip }}
+}
+
+// PerMessage charges a stream for each message from the client after the first,
+// as well as for opening. A refusal is then the error from RecvMsg.
+func PerMessage() Option {
+	return Option{func(i *Interceptor) { i.perMessage = true }}
+}
+
+// New returns an interceptor that limits calls under l. It reports a bad limiter
+// or key now, rather than on each call.
+func New(l *limit.Limiter, key Key, opts ...Option) (*Interceptor, error) {
+	if err := cmp.Or(l.Validate(), key.err); err != nil {
+		return nil, errs.Doing("make interceptor", "grpclimit", err)
+	}
+	i := &Interceptor{limiter: l, key: key}
+	for _, opt := range opts {
+		if opt.apply != nil {
+			opt.apply(i)
+		}
+	}
+	return i, nil
+}
+
+// Unary is a [grpc.UnaryServerInterceptor].
+func (i *Interceptor) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	if err := i.charge(ctx, info.FullMethod); err != nil {
+		return nil, err
+	}
+	return handle(ctx, request)
+}
+
+// Stream is a [grpc.StreamServerInterceptor].
+func (i *Interceptor) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	if err := i.charge(stream.Context(), info.FullMethod); err != nil {
+		return err
+	}
+	if i.perMessage {
+		stream = &meteredStream{ServerStream: stream, interceptor: i, method: info.FullMethod}
+	}
+	return handle(server, stream)
+}
+
+type meteredStream struct {
+	grpc.ServerStream
+	interceptor *Interceptor
+	method      string
+	begun       bool
+}
+
+func (s *meteredStream) RecvMsg(message any) error {
+	if err := s.ServerStream.RecvMsg(message); err != nil || !s.begun {
+		s.begun = true
+		return err
+	}
+	return s.interceptor.charge(s.Context(), s.method)
+}
+
+// charge returns the status error of a call that may not go ahead.
+func (i *Interceptor) charge(ctx context.Context, method string) error {
+	if i.skip != nil && i.skip(ctx, method) {
+		return nil
+	}
+	cost := int64(1)
+	if i.cost != nil {
+		cost = caller.Cost(i.cost(ctx, method))
+	}
+	d, err := i.limiter.AllowN(ctx, i.key.find(ctx, method), cost)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return status.FromContextError(ctx.Err()).Err()
+	case err != nil: // its text is about our servers, and not for the client
+		return status.Error(codes.Unavailable, "the rate limit could not be checked")
+	case d.Allowed:
+		return nil
+	case d.TooLarge:
+		return status.Errorf(codes.ResourceExhausted, "the call costs more than rate limit %q ever allows", d.Limit)
+	}
+	refusal, err := status.Newf(codes.ResourceExhausted, "rate limit %q is used up", d.Limit).
+		WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(d.RetryAfter)})
+	if err != nil {
+		return err
+	}
+	return refusal.Err()
+}

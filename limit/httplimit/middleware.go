@@ -1,0 +1,143 @@
+// Package httplimit puts a [limit.Limiter] in front of HTTP handlers, and on
+// outgoing requests.
+//
+//	limited, err := httplimit.New(l, httplimit.ByAddress())
+//	mux.Handle("/", limited(handler))
+//
+// A refused request gets 429 and Retry-After, and every decided one gets the
+// RateLimit and RateLimit-Policy headers. [Transport] paces a client instead.
+package httplimit
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/limit"
+	"github.com/redweir/redweir/limit/internal/caller"
+)
+
+// Middleware wraps a handler. Middlewares can be stacked: each decides by
+// itself, from the outermost in, and their headers are merged.
+type Middleware = func(http.Handler) http.Handler
+
+// New returns middleware that charges each request to its key under l. It
+// reports a bad limiter or option now, rather than on each request.
+//
+// If the limiter fails, the answer is 503. To serve on while Redis is
+// unreachable, give the limiter a fallback such as [limit.AllowWhenDown].
+func New(l *limit.Limiter, key Key, opts ...Option) (Middleware, error) {
+	g := &guard{limiter: l, key: key, forwarding: forwarding{header: "X-Forwarded-For"}, refuse: refuse, fail: fail}
+	if err := g.configure(opts); err != nil {
+		return nil, errs.Doing("make middleware", "httplimit", err)
+	}
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.serve(w, r, next) })
+	}, nil
+}
+
+type guard struct {
+	limiter    *limit.Limiter
+	key        Key
+	others     []keyed
+	forwarding forwarding
+
+	plan   func(*http.Request) *limit.Limiter
+	cost   func(*http.Request) int64
+	skip   func(*http.Request) bool
+	shadow func(*http.Request, limit.Decision, error)
+	refuse func(http.ResponseWriter, *http.Request, limit.Decision)
+	fail   func(http.ResponseWriter, *http.Request, error)
+}
+
+type keyed struct {
+	limiter *limit.Limiter
+	key     Key
+}
+
+func (g *guard) configure(opts []Option) error {
+	if err := cmp.Or(g.limiter.Validate(), g.key.err); err != nil {
+		return err
+	}
+	for _, opt := range opts {
+		if opt.apply == nil {
+			continue
+		}
+		if err := opt.apply(g); err != nil {
+			return err
+		}
+	}
+	joined := g.limiter
+	for _, other := range g.others {
+		joined = joined.And(other.limiter, "any key")
+	}
+	return joined.Validate()
+}
+
+func (g *guard) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	if g.skip != nil && g.skip(r) {
+		next.ServeHTTP(w, r)
+		return
+	}
+	d, err := g.decide(r)
+	switch {
+	case g.shadow != nil:
+		g.shadow(r, d, err)
+	case err != nil:
+		g.fail(w, r, err)
+		return
+	default:
+		writeHeaders(w.Header(), d)
+		if !d.Allowed {
+			g.refuse(w, r, d)
+			return
+		}
+	}
+	next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), decisionKey{}, d)))
+}
+
+func (g *guard) decide(r *http.Request) (limit.Decision, error) {
+	l, cost := g.limiter, int64(1)
+	if g.plan != nil {
+		l = cmp.Or(g.plan(r), l)
+	}
+	for _, other := range g.others {
+		l = l.And(other.limiter, g.keyOf(r, other.key))
+	}
+	if g.cost != nil {
+		cost = caller.Cost(g.cost(r))
+	}
+	return l.AllowN(r.Context(), g.keyOf(r, g.key), cost)
+}
+
+func (g *guard) keyOf(r *http.Request, key Key) string {
+	if key.of != nil {
+		if text := key.of(r); text != "" {
+			return text
+		}
+	}
+	return caller.Address(g.forwarding.client(r))
+}
+
+func refuse(w http.ResponseWriter, _ *http.Request, d limit.Decision) {
+	message := http.StatusText(http.StatusTooManyRequests)
+	if d.TooLarge {
+		message = "The request costs more than the rate limit ever allows"
+	}
+	http.Error(w, message, http.StatusTooManyRequests)
+}
+
+func fail(w http.ResponseWriter, _ *http.Request, _ error) {
+	http.Error(w, http.StatusText(http.StatusServiceUnavailable), http.StatusServiceUnavailable)
+}
+
+type decisionKey struct{}
+
+// Decision returns what the innermost middleware decided about a request, so
+// that its handler can Settle or Refund it. If none did, it is the zero
+// Decision, which those calls ignore.
+func Decision(r *http.Request) limit.Decision {
+	d, _ := r.Context().Value(decisionKey{}).(limit.Decision)
+	return d
+}
