@@ -20,5 +20,5 @@
 // No call takes effect twice. A call that fails changed nothing, unless its
 // error matches [ErrOutcomeUnknown]. Every call returns when its context ends.
 // A call that cannot reach the server keeps trying until its context's
-// deadline, or for five seconds if there is none.
+// deadline or, if there is none, for five seconds after its first failure.
 package redweir

@@ -54,10 +54,11 @@ local function serve(open, call, close)
   local byte, pcall, unpack, KEYS, ARGV = string.byte, pcall, unpack, KEYS, ARGV
   local shape = ARGV[1]
   local s, k, a, n = 1, 1, 2, 0
-  local replies, failures = {}, nil
+  -- On the embedded store an error parts a running function's locals from its
+  -- closures' copies, so fail must not assign to any.
+  local replies, failures = {}, {}
 
   local function fail(i, err)
-    failures = failures or {}
     failures[#failures + 1] = i
     failures[#failures + 1] = type(err) == 'table' and err.err or tostring(err)
   end
@@ -96,16 +97,14 @@ local function serve(open, call, close)
     n = n + calls
   end
 
-  if failures then
-    for i = 1, #failures, 2 do
-      -- A replica can have written nothing, and a plain READONLY makes go-redis
-      -- replace the connection. Redis 6.2 puts a position first.
-      local why = failures[i + 1]
-      if string.find(why, '^READONLY ') or string.find(why, '^@user_script: %d+: %-READONLY ') then
-        return redis.error_reply("READONLY You can't write against a read only replica.")
-      end
-      replies[n + i], replies[n + i + 1] = failures[i], failures[i + 1]
+  for i = 1, #failures, 2 do
+    -- A replica can have written nothing, and a plain READONLY makes go-redis
+    -- replace the connection. Redis 6.2 puts a position first.
+    local why = failures[i + 1]
+    if string.find(why, '^READONLY ') or string.find(why, '^@user_script: %d+: %-READONLY ') then
+      return redis.error_reply("READONLY You can't write against a read only replica.")
     end
+    replies[n + i], replies[n + i + 1] = failures[i], failures[i + 1]
   end
   return replies
 end

@@ -1,0 +1,170 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/internal/batch"
+	"github.com/redweir/redweir/internal/redistest"
+	"github.com/redweir/redweir/internal/suite"
+)
+
+// keysOn returns n keys, each with a hash tag of its own, that primary serves.
+func keysOn(t *testing.T, d *redistest.Cluster, primary *redistest.Server, n int) (keys []string) {
+	t.Helper()
+	for i := 0; len(keys) < n; i++ {
+		key := "{" + t.Name() + strconv.Itoa(i) + "}"
+		_, owner, err := d.Locate(key)
+		if must(t, err); owner == primary {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func keyOn(t *testing.T, d *redistest.Cluster, primary *redistest.Server) string {
+	t.Helper()
+	return keysOn(t, d, primary, 1)[0]
+}
+
+func TestCluster(t *testing.T) {
+	t.Parallel()
+	d, _ := start(t, func() (*redistest.Cluster, error) { return redistest.StartCluster(3, 0) })
+	for name, test := range map[string]func(*testing.T, *redistest.Cluster, *suite.Env){
+		"calls follow a slot that migrates":                 callsFollowAMigration,
+		"a stalled node holds up only its own keys":         aStalledNodeHoldsUpOnlyItsOwnKeys,
+		"mixing slots stops for good at a CROSSSLOT":        mixingStopsAtCrossSlot,
+		"keys in two slots fail only their own call":        twoSlotsFailOnlyTheirCall,
+		"a client of one node is told what it should be":    aPlainClientIsTold,
+		"a waiter is woken on the node that its slot is on": wakeUpsFollowAMigration,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, d, suite.On(t, d)) })
+	}
+}
+
+func callsFollowAMigration(t *testing.T, d *redistest.Cluster, env *suite.Env) {
+	c, from, to := env.Client(), d.Primaries()[0], d.Primaries()[1]
+	tag := keyOn(t, d, from)
+	stays, goes, fresh := tag+"stays", tag+"goes", tag+"fresh"
+	all := []string{stays, goes, fresh}
+	flood := func(keys ...string) {
+		must(t, errors.Join(together(20*len(keys), func(i int) error { return tryFor(long, c, addOnce, keys[i%len(keys)]) })...))
+	}
+	flood(stays, goes)
+
+	slot, _, err := d.Locate(tag)
+	must(t, err)
+	migration, err := d.MigrateSlot(slot, to)
+	must(t, err)
+	must(t, migration.MoveKeys(goes))
+	flood(all...)
+	// Its receipt is on neither side, so it has to wait for the end.
+	split := background(func() error { return tryFor(long, c, addConfirmed, stays) })
+	tried := refusals(from, "TRYAGAIN") + refusals(to, "TRYAGAIN")
+	env.Eventually(t, "it is told to try again", func() bool { return refusals(from, "TRYAGAIN")+refusals(to, "TRYAGAIN") > tried })
+	must(t, migration.Finish())
+	must(t, <-split)
+	flood(all...)
+
+	for i, want := range []int{61, 60, 40} {
+		wantNumber(t, to.Admin(), all[i], want)
+	}
+}
+
+func aStalledNodeHoldsUpOnlyItsOwnKeys(t *testing.T, d *redistest.Cluster, env *suite.Env) {
+	c, stalled := env.Client(), d.Primaries()[0]
+	slow, quick := keyOn(t, d, stalled), keyOn(t, d, d.Primaries()[1])
+	must(t, errors.Join(try(c, addConfirmed, slow), try(c, addConfirmed, quick)))
+	must(t, stalled.Pause())
+	held := background(func() error { return tryFor(long, c, addConfirmed, slow) })
+	err := errors.Join(together(50, func(int) error { return try(c, addConfirmed, quick) })...)
+	waiting := len(held) == 0
+	must(t, errors.Join(stalled.Resume(), err, <-held))
+	if !waiting {
+		t.Fatal("the stalled node answered")
+	}
+	wantNumber(t, env.Redis(), slow, 2)
+}
+
+// posing makes a server claim to be one process, as some proxies do.
+type posing struct{}
+
+func (posing) DialHook(next redis.DialHook) redis.DialHook          { return next }
+func (posing) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+func (posing) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		err := next(ctx, cmds)
+		if hello, ok := cmds[0].(interface{ SetVal(any) }); ok && cmds[0].Name() == "hello" {
+			hello.SetVal([]any{"mode", "standalone"})
+		}
+		return err
+	}
+}
+
+// addToAll adds 1 to each key, all in one pipeline.
+func addToAll(t *testing.T, c *redweir.Client, keys []string, more ...batch.Call) []error {
+	for _, key := range keys {
+		more = append(more, call(addOnce, key, "1"))
+	}
+	failures := make([]error, len(more))
+	inner(c).Runner().DoAll(t.Context(), more, func(i int, _ batch.Result, err error) { failures[i] = err })
+	return failures
+}
+
+func mixingStopsAtCrossSlot(t *testing.T, d *redistest.Cluster, env *suite.Env) {
+	node := d.Primaries()[2]
+	rdb := suite.On(t, node).NewRedis(nil)
+	rdb.AddHook(posing{})
+	c, keys, before := env.ClientOn(rdb), keysOn(t, d, node, 5), refusals(node, "CROSSSLOT")
+	for range 3 {
+		must(t, errors.Join(addToAll(t, c, keys)...))
+	}
+	if n := refusals(node, "CROSSSLOT") - before; n != 1 {
+		t.Fatalf("met CROSSSLOT %d times, want once", n)
+	}
+	for _, key := range keys {
+		wantNumber(t, env.Redis(), key, 3)
+	}
+}
+
+func twoSlotsFailOnlyTheirCall(t *testing.T, d *redistest.Cluster, env *suite.Env) {
+	keys := keysOn(t, d, d.Primaries()[0], 2)
+	failures := addToAll(t, env.Client(), keys, batch.Call{Op: addOnce, Keys: keys, Args: []string{"1"}})
+	wantUnrun(t, failures[0])
+	wantMention(t, failures[0], "CROSSSLOT")
+	must(t, errors.Join(failures[1:]...))
+	wantNumber(t, env.Redis(), keys[0], 1)
+}
+
+func aPlainClientIsTold(t *testing.T, d *redistest.Cluster, _ *suite.Env) {
+	err := try(suite.On(t, d.Primaries()[0]).Client(), addOnce, keyOn(t, d, d.Primaries()[1]))
+	wantUnrun(t, err)
+	wantMention(t, err, "ClusterClient")
+}
+
+func wakeUpsFollowAMigration(t *testing.T, d *redistest.Cluster, env *suite.Env) {
+	c, from, to := env.Client(), d.Primaries()[1], d.Primaries()[2]
+	key := keyOn(t, d, from)
+	must(t, try(c, addOnce, key))
+	listener := inner(c).Hub().Follow(key, key)
+	defer listener.Close()
+	wantWoken(t, listener)
+
+	slot, _, err := d.Locate(key)
+	must(t, err)
+	migration, err := d.MigrateSlot(slot, to)
+	must(t, err)
+	must(t, migration.Finish())
+	must(t, try(c, addOnce, key))
+	env.Eventually(t, "only the new node has the subscription", func() bool {
+		must(t, listener.Wait(t.Context(), time.Millisecond))
+		return subscribers(from.Admin(), key) == 0 && subscribers(to.Admin(), key) == 1
+	})
+}

@@ -1,0 +1,227 @@
+package engine_test
+
+import (
+	"errors"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/internal/redistest"
+	"github.com/redweir/redweir/internal/suite"
+)
+
+// wantRefused checks that writes to key fail for want of replicas. Only the
+// first may have been sent.
+func wantRefused(t *testing.T, c *redweir.Client, primary *redistest.Server, key string) {
+	t.Helper()
+	wantError(t, try(c, addConfirmed, key), redweir.ErrNoReplica)
+	before := number(t, primary.Admin(), key)
+	err := try(c, addConfirmed, key)
+	wantUnrun(t, err, redweir.ErrNoReplica)
+	wantMention(t, err, "WithReplicas", "WithReplicaGrace")
+	wantNumber(t, primary.Admin(), key, before)
+}
+
+func awaitWrites(t *testing.T, env *suite.Env, c *redweir.Client, key string) {
+	t.Helper()
+	env.Eventually(t, "writes are confirmed", func() bool { return try(c, addConfirmed, key) == nil })
+}
+
+func TestAConfirmedWriteIsOnAReplicaThatJoinedLater(t *testing.T) {
+	t.Parallel()
+	suite.Own(t, nil, func(t *testing.T, env *suite.Env) {
+		c, link := env.Faulty()
+		must(t, try(c, addConfirmed, "key"))
+		replica := addReplica(t, env)
+		time.Sleep(150 * time.Millisecond) // the count is this old at most
+		must(t, try(c, addConfirmed, "key"))
+		wantNumber(t, replica.Admin(), "key", 2)
+
+		// A replay writes nothing new, and is on a fresh connection: WAIT must not pass by default.
+		must(t, replica.Pause())
+		link.DropReply("")
+		wantError(t, try(c, addConfirmed, "key"), redweir.ErrOutcomeUnknown, redweir.ErrNoReplica)
+		wantRefused(t, c, env.Server, "key")
+		wantError(t, try(c, putRenewal, "renewal"), redweir.ErrNoReplica)
+		must(t, errors.Join(try(c, addOnce, "limit"), try(c, put, "release")))
+
+		must(t, replica.Resume())
+		awaitWrites(t, env, c, "key")
+	})
+}
+
+func TestAMajorityOfTheShardConfirms(t *testing.T) {
+	t.Parallel()
+	suite.Own(t, nil, func(t *testing.T, env *suite.Env) {
+		replicas := []*redistest.Server{addReplica(t, env), addReplica(t, env), addReplica(t, env)}
+		c := env.Client()
+		must(t, try(c, addConfirmed, "key"))
+		replicas[0].Kill()
+		must(t, try(c, addConfirmed, "key"))
+		replicas[1].Kill()
+		wantRefused(t, c, env.Server, "key")
+	})
+}
+
+func TestWithNobodyToAskTheCountFallsOnlyByOption(t *testing.T) {
+	t.Parallel()
+	suite.Own(t, []string{"--repl-backlog-ttl", "1"}, func(t *testing.T, env *suite.Env) {
+		replica := addReplica(t, env)
+		strict, graceful := env.Client(), env.Client(redweir.WithReplicaGrace(time.Second))
+		fixed, none := env.Client(redweir.WithReplicas(1)), env.Client(redweir.WithReplicas(0))
+		for _, c := range []*redweir.Client{strict, graceful, fixed, none} {
+			must(t, try(c, addConfirmed, "key"))
+		}
+		wantUnrun(t, try(env.Client(redweir.WithReplicas(3)), addConfirmed, "key"), redweir.ErrNoReplica)
+
+		replica.Kill()
+		must(t, try(none, addConfirmed, "key"))
+		wantError(t, try(graceful, addConfirmed, "key"), redweir.ErrNoReplica)
+		awaitWrites(t, env, graceful, "key")
+		wantRefused(t, fixed, env.Server, "key")
+
+		env.Eventually(t, "the primary has forgotten its replica", func() bool {
+			return info(env.Server, "replication")["repl_backlog_active"] == "0"
+		})
+		wantRefused(t, strict, env.Server, "key")
+	})
+}
+
+func startSentinel(t *testing.T, replicas int) (*redistest.Sentinel, *suite.Env) {
+	t.Parallel()
+	return start(t, func() (*redistest.Sentinel, error) { return redistest.StartSentinel(replicas) })
+}
+
+func TestTheCountFallsWhenTheSentinelsAgree(t *testing.T) {
+	d, env := startSentinel(t, 3)
+	var log journal
+	clients := []*redweir.Client{env.Client(log.option()), env.Client(redweir.WithSentinels(d.FailoverOptions()))}
+	for _, c := range clients {
+		must(t, try(c, addConfirmed, "key"))
+	}
+	for _, replica := range d.Replicas() {
+		replica.Kill()
+		for _, c := range clients {
+			awaitWrites(t, env, c, "key")
+		}
+	}
+	if log.count("replica count fell") < 2 {
+		t.Fatalf("the falls were not logged: %s", &log.text)
+	}
+	must(t, tryFor(long, env.Client(), addConfirmed, "key"))
+}
+
+func TestAPrimaryThatIsCutOffFromItsSentinelsConfirmsNothing(t *testing.T) {
+	d, env := startSentinel(t, 1)
+	old := d.Primaries()[0]
+	// These stay with the old primary, like clients on its side of a partition.
+	stranded := func() *redweir.Client {
+		return suite.On(t, old).Client(redweir.WithSentinels(d.FailoverOptions()))
+	}
+	c, following := stranded(), env.Client()
+	must(t, errors.Join(try(c, addConfirmed, "key"), try(following, addConfirmed, "key")))
+
+	must(t, d.Isolate(old))
+	env.Eventually(t, "it is replaced", func() bool {
+		wantError(t, try(c, addConfirmed, "key"), redweir.ErrNoReplica)
+		return d.Primaries()[0] != old
+	})
+	wantRefused(t, c, old, "key")
+	wantUnrun(t, try(stranded(), addConfirmed, "key"), redweir.ErrNoReplica)
+
+	awaitWrites(t, env, following, "other")
+	wantNumber(t, d.Primaries()[0].Admin(), "key", 2)
+}
+
+// underLoad runs fault amid confirmed writes by each client. Afterwards every
+// client must be working, with no write lost or repeated.
+func underLoad(t *testing.T, env *suite.Env, clients []*redweir.Client, fault func()) {
+	t.Helper()
+	const keys = 6
+	var told [keys]tally
+	key := func(i int) string { return env.Prefix + "load" + strconv.Itoa(i%keys) }
+	over := make(chan struct{})
+	finished := background(func() error {
+		return errors.Join(together(keys*len(clients), func(i int) error {
+			for giveUp := time.Now().Add(2 * long); time.Now().Before(giveUp); time.Sleep(10 * time.Millisecond) {
+				last := isClosed(over)
+				err := tryFor(long, clients[i/keys], addConfirmed, key(i))
+				if told[i%keys].note(err); last && err == nil {
+					return nil
+				}
+			}
+			return errors.New("writes never resumed")
+		})...)
+	})
+	func() {
+		defer close(over)
+		env.Eventually(t, "calls are flowing", func() bool { return told[0].done.Load() > 5 })
+		fault()
+	}()
+	must(t, <-finished)
+	for i := range keys {
+		told[i].check(t, number(t, env.NewRedis(nil), key(i)))
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func TestASentinelFailoverLosesAndRepeatsNoConfirmedWrite(t *testing.T) {
+	d, env := startSentinel(t, 1)
+	routed := redis.NewFailoverClusterClient(d.FailoverOptions())
+	t.Cleanup(func() { _ = routed.Close() })
+	underLoad(t, env, []*redweir.Client{env.Client(), env.ClientOn(routed)}, func() {
+		old := d.Primaries()[0]
+		old.Kill()
+		env.Eventually(t, "it is replaced", func() bool { return d.Primaries()[0] != old })
+	})
+}
+
+func startReplicatedCluster(t *testing.T) (*redistest.Cluster, *suite.Env) {
+	t.Parallel()
+	return start(t, func() (*redistest.Cluster, error) { return redistest.StartCluster(3, 1) })
+}
+
+func TestAClusterFailoverLosesAndRepeatsNoConfirmedWrite(t *testing.T) {
+	d, env := startReplicatedCluster(t)
+	replicaReads := env.Tuned(func(o *redis.UniversalOptions) { o.RouteRandomly = true })
+	underLoad(t, env, []*redweir.Client{env.Client(), replicaReads.Client()}, func() {
+		_, old, err := d.Locate(env.Prefix + "load0")
+		must(t, err)
+		heir := d.ReplicasOf(old)[0]
+		must(t, d.Failover(heir))
+		heir.Kill()
+	})
+}
+
+func TestInAClusterTheCountFallsOnlyWhenThePrimariesAgree(t *testing.T) {
+	d, env := startReplicatedCluster(t)
+	c, primaries := env.Client(), d.Primaries()
+	bereft, cutOff := keyOn(t, d, primaries[0]), keyOn(t, d, primaries[1])
+	must(t, errors.Join(try(c, addConfirmed, bereft), try(c, addConfirmed, cutOff)))
+
+	d.ReplicasOf(primaries[0])[0].Kill()
+	heir := d.ReplicasOf(primaries[1])[0]
+	must(t, d.Isolate(primaries[1]))
+	var told tally
+	told.note(nil)
+	for _, c := range []*redweir.Client{c, env.Client()} {
+		env.Eventually(t, "writes are confirmed", func() bool {
+			err := tryFor(time.Second, c, addConfirmed, cutOff)
+			told.note(err)
+			return err == nil
+		})
+	}
+	told.check(t, number(t, heir.Admin(), cutOff))
+	awaitWrites(t, env, c, bereft)
+}
