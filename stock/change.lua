@@ -14,7 +14,9 @@ local function change(id, action, lasts)
   local reserved = order.state == 'reserved'
   if action == 'confirm' and reserved then
     move(order.lines, 'reserved', 'sold')
-    order.state, order.confirmed, staged.holds[id] = 'sold', stamp(), false
+    order.state = 'sold'
+    order.confirmed = stamp()
+    staged.holds[id] = false
     save(id, order_record(order))
   elseif action == 'extend' and reserved and now() + tonumber(lasts) > tonumber(order.expires) then
     order.expires = int(now() + tonumber(lasts))

@@ -9,7 +9,8 @@ local function control(state)
   if sale.state == 'ended' and state ~= 'ended' then
     return 'ended'
   end
-  sale.state, staged.main.state = state, state
+  sale.state = state
+  staged.main.state = state
   return 'ok'
 end
 

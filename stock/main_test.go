@@ -14,7 +14,7 @@ import (
 	"github.com/redweir/redweir/stock"
 )
 
-func TestMain(m *testing.M) { suite.Main(m) }
+func TestMain(m *testing.M) { suite.Main(m, racer) }
 
 type items = map[string]int64
 

@@ -64,7 +64,9 @@ end
 local function move(lines, from, to)
   for i = 1, #lines do
     local item, quantity = lines[i].item, lines[i].quantity
-    item[from], item[to], item.changed = item[from] - quantity, item[to] + quantity, true
+    item[from] = item[from] - quantity
+    item[to] = item[to] + quantity
+    item.changed = true
   end
 end
 
@@ -85,7 +87,9 @@ local function release(order, state)
     end
   end
   move(order.lines, order.state, 'available')
-  order.state, order.released, staged.holds[order.id] = state, stamp(), false
+  order.state = state
+  order.released = stamp()
+  staged.holds[order.id] = false
   save(order.id, order_record(order))
 end
 

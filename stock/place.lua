@@ -13,7 +13,9 @@ local parsed    -- text -> lines, since most orders of a part are alike
 local sale_phase, sold_head
 
 local function prepare()
-  parsed, sale_phase, sold_head = {}, phase(), nil
+  parsed = {}
+  sale_phase = phase()
+  sold_head = nil
 end
 
 local function replay(id, record, contents)

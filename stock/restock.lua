@@ -24,7 +24,9 @@ local function restock(id, lines_text, most)
   end
   for _, line in ipairs(lines) do
     local item = line.item
-    item.stocked, item.available, item.changed = item.stocked + line.quantity, item.available + line.quantity, true
+    item.stocked = item.stocked + line.quantity
+    item.available = item.available + line.quantity
+    item.changed = true
   end
   staged.main[field] = lines_text
   return 'ok'

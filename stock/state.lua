@@ -97,9 +97,13 @@ local function write_staged(to, changes, remove, add)
     if not value then
       removed[#removed + 1] = field
     elseif score_first then
-      added[n + 1], added[n + 2], n = value, field, n + 2
+      added[n + 1] = value
+      added[n + 2] = field
+      n = n + 2
     else
-      added[n + 1], added[n + 2], n = field, value, n + 2
+      added[n + 1] = field
+      added[n + 2] = value
+      n = n + 2
     end
   end
   if #removed > 0 then

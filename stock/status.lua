@@ -18,7 +18,8 @@ local function status(whole)
       local swept = items[stored[i]]
       stored[i + 1] = swept and item_text(swept) or stored[i + 1]
     end
-    reply[4], reply[5] = redis.call('HGET', key.main, 'config'), stored
+    reply[4] = redis.call('HGET', key.main, 'config')
+    reply[5] = stored
   end
   return reply
 end

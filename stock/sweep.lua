@@ -33,7 +33,8 @@ end
 local function retire(id, order)
   staged.orders[id] = false
   for _, line in ipairs(order and order.state == 'sold' and order.lines or {}) do
-    line.item.retired, line.item.changed = line.item.retired + line.quantity, true
+    line.item.retired = line.item.retired + line.quantity
+    line.item.changed = true
   end
 end
 

@@ -1,0 +1,110 @@
+package stock_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/redweirtest"
+	"github.com/redweir/redweir/stock"
+)
+
+// connect stands in for redweir.Open.
+func connect() (c *redweir.Client, done func()) {
+	store := redweirtest.NewStore()
+	c, err := store.Open()
+	if err != nil {
+		log.Fatal(err)
+	}
+	return c, func() {
+		_ = c.Close()
+		store.Close()
+	}
+}
+
+func Example() {
+	ctx := context.Background()
+	c, done := connect()
+	defer done()
+
+	sale := stock.New(c, "spring")
+	if err := sale.Create(ctx, stock.Config{Items: map[string]int64{"phone": 1}, PerBuyer: 2}); err != nil {
+		log.Fatal(err)
+	}
+	for _, id := range []string{"o-1", "o-2", "o-1"} {
+		_, err := sale.Buy(ctx, stock.Order{ID: id, Buyer: "u-7", Items: map[string]int64{"phone": 1}})
+		switch {
+		case err == nil:
+			fmt.Println(id, "is sold") // o-1 both times, for one unit
+		case errors.Is(err, stock.ErrSoldOut):
+			fmt.Println(id, "came too late")
+		default:
+			log.Fatal(err)
+		}
+	}
+	// Output:
+	// o-1 is sold
+	// o-2 came too late
+	// o-1 is sold
+}
+
+func ExampleSale_Reserve() {
+	ctx := context.Background()
+	c, done := connect()
+	defer done()
+	sale := stock.New(c, "spring")
+	if err := sale.Create(ctx, stock.Config{Items: map[string]int64{"phone": 100}}); err != nil {
+		log.Fatal(err)
+	}
+
+	order := stock.Order{ID: "o-1", Buyer: "u-7", Items: map[string]int64{"phone": 2}}
+	if _, err := sale.Reserve(ctx, order, 15*time.Minute); err != nil {
+		log.Fatal(err)
+	}
+	// Once the payment has arrived:
+	if _, err := sale.Confirm(ctx, order.ID); errors.Is(err, stock.ErrExpired) {
+		fmt.Println("too late: return the payment")
+	} else if err != nil {
+		log.Fatal(err)
+	}
+
+	level, err := sale.Level(ctx, "phone")
+	fmt.Printf("%+v %v\n", level, err)
+	// Output: {Available:98 Reserved:0 Sold:2} <nil>
+}
+
+func ExampleSale_Consume() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	c, done := connect()
+	defer done()
+	sale := stock.New(c, "spring")
+	if err := sale.Create(ctx, stock.Config{Items: map[string]int64{"phone": 100}, Events: true}); err != nil {
+		log.Fatal(err)
+	}
+	if _, err := sale.Buy(ctx, stock.Order{ID: "o-1", Buyer: "u-7", Items: map[string]int64{"phone": 1}}); err != nil {
+		log.Fatal(err)
+	}
+	save := func(context.Context, stock.Event) error {
+		stop()
+		return nil
+	}
+
+	err := sale.Consume(ctx, func(ctx context.Context, events []stock.Event) error {
+		for _, e := range events {
+			fmt.Println(e.Seq, e.ID, e.State)
+			if err := save(ctx, e); err != nil {
+				return err // these events will come again
+			}
+		}
+		return nil
+	})
+
+	fmt.Println(errors.Is(err, context.Canceled))
+	// Output:
+	// 1 o-1 sold
+	// true
+}
