@@ -126,3 +126,21 @@ func TestRetentionRemovesFinishedOrdersAndKeepsTotalsAndCaps(t *testing.T) {
 		gives(t, stock.Sold, nil)(sale.Buy(ctx, nth(2)))
 	})
 }
+
+func TestManyLargeOrdersCanBeRefundedAtOnce(t *testing.T) {
+	suite.Server(t, func(t *testing.T, env *suite.Env) {
+		const n = 100
+		stocked, each := items{}, items{}
+		for i := range stock.MaxOrderItems {
+			stocked[strconv.Itoa(i)], each[strconv.Itoa(i)] = 2*n, 1
+		}
+		c, link := env.Faulty()
+		ctx, sale := t.Context(), open(t, c, stock.Config{Items: stocked, PerItem: stocked})
+		all(t, 2*n, func(i int) (stock.Record, error) {
+			return sale.Buy(ctx, stock.Order{ID: strconv.Itoa(i), Buyer: strconv.Itoa(i % n), Items: each})
+		})
+		link.SetLatency(5 * time.Millisecond) // so that they gather in full batches
+		all(t, n, func(i int) (stock.Record, error) { return sale.Refund(ctx, strconv.Itoa(i)) })
+		hasLevel(t, sale, "0", n, 0, n)
+	})
+}

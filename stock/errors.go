@@ -48,7 +48,7 @@ var (
 var (
 	// ErrConflict means that a sale's name, an order's id or a restock's id is
 	// already in use with other contents.
-	ErrConflict = errors.New("already exists with other contents")
+	ErrConflict = errors.New("the name or id is in use with other contents")
 	// ErrDamaged means that some of the sale's keys are gone, as after an
 	// eviction, or were overwritten. Only [Sale.Delete] works on such a sale.
 	ErrDamaged = errors.New("sale has lost some of its keys")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -26,7 +27,8 @@ const (
 var raceConfig = stock.Config{Items: items{"phone": raceUnits}, PerBuyer: 1, Events: true}
 
 // racer orders for its share of the buyers, and prints each order that it is told was sold. The
-// first buyers order through every process, each time under another id.
+// first buyers order through every process, each time under another id. A racer that is to be killed
+// prints "doomed" once the server has run some orders whose reply it will never get.
 var racer = suite.Worker{Name: "racer", Run: func(child *suite.Child) error {
 	number, _ := strconv.Atoi(child.Args[0])
 	opts, err := redis.ParseURL(child.URL)
@@ -57,7 +59,14 @@ var racer = suite.Worker{Name: "racer", Run: func(child *suite.Child) error {
 		}
 		o := phone(fmt.Sprintf("o-%d-%d.", buyer, number), "u-"+strconv.Itoa(buyer))
 		if i%2000 == 0 || i < raceUnits && i%200 == 0 {
-			link.DropReply(o.ID)
+			dropped := link.DropReply(o.ID)
+			defer func() { <-dropped }()
+		}
+		if i == 100 && slices.Contains(child.Args, "victim") {
+			swallowed := link.SwallowReply("")
+			<-swallowed
+			fmt.Println("doomed")
+			<-child.Input
 		}
 		if _, err := sale.Buy(ctx, o); err == nil {
 			fmt.Println(o.ID)
@@ -73,26 +82,22 @@ var racer = suite.Worker{Name: "racer", Run: func(child *suite.Child) error {
 
 func TestFourProcessesRace100000BuyersFor1000Units(t *testing.T) {
 	suite.Server(t, func(t *testing.T, env *suite.Env) {
-		start := func(number int) *suite.Process {
-			p := env.Start(racer, strconv.Itoa(number))
+		start := func(args ...string) *suite.Process {
+			p := env.Start(racer, args...)
 			p.Line()
 			return p
 		}
-		var racers []*suite.Process
-		for number := range raceProcesses {
-			racers = append(racers, start(number))
-		}
-		// The victim has a head start, so that it is sure to die with units sold to it and orders in
-		// flight. Its successor repeats all of its orders.
-		victim := racers[0]
-		victim.Send("go")
-		told := []string{victim.Line()}
-		for _, p := range racers[1:] {
+		racers := []*suite.Process{start("0", "victim"), start("1"), start("2"), start("3")}
+		for _, p := range racers {
 			p.Send("go")
 		}
-		victim.Kill()
-		told = append(told, victim.Lines()...)
-		racers[0] = start(0)
+		var told []string
+		for line := racers[0].Line(); line != "doomed"; line = racers[0].Line() {
+			told = append(told, line)
+		}
+		racers[0].Kill()
+		told = append(told, racers[0].Lines()...)
+		racers[0] = start("0") // it repeats all of the victim's orders
 		racers[0].Send("go")
 		for _, p := range racers {
 			is(t, p.Wait(), nil)

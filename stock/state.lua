@@ -88,6 +88,14 @@ local function read_lines(text)
   return lines
 end
 
+-- write_list keeps each command below what unpack can pass. CHUNK is even, so pairs stay whole.
+local function write_list(command, to, list)
+  local CHUNK = 2000
+  for first = 1, #list, CHUNK do
+    redis.call(command, to, unpack(list, first, math.min(first + CHUNK - 1, #list)))
+  end
+end
+
 local function write_staged(to, changes, remove, add)
   if next(changes) == nil then
     return
@@ -106,12 +114,8 @@ local function write_staged(to, changes, remove, add)
       n = n + 2
     end
   end
-  if #removed > 0 then
-    redis.call(remove, to, unpack(removed))
-  end
-  if n > 0 then
-    redis.call(add, to, unpack(added))
-  end
+  write_list(remove, to, removed)
+  write_list(add, to, added)
 end
 
 local function write_sale()
