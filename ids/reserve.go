@@ -1,0 +1,68 @@
+package ids
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/redweir/redweir/internal/batch"
+	"github.com/redweir/redweir/internal/exact"
+	"github.com/redweir/redweir/internal/keys"
+)
+
+var (
+	reserveRules  = batch.Op{Lane: batch.Writes, Resend: true, Cost: 10}
+	reserveOwn    = exact.Define(reserveRules, scripts, "stored_own.lua", "reserve.lua")
+	reserveShared = exact.Define(reserveRules, scripts, "stored_shared.lua", "reserve.lua")
+)
+
+// reserve takes the numbers for count IDs from the server, or as many as are
+// left. The caller has the turn.
+func (s *Sequence) reserve(ctx context.Context, count int64) (*block, error) {
+	p, after := s.supply, ""
+	if p.reserved && !s.cycle {
+		after = batch.Int(p.seen)
+	}
+	reply, err := s.advance(ctx, after, count*s.step)
+	if err != nil {
+		return nil, err
+	}
+	if reply.Nil() {
+		return nil, fmt.Errorf("%w: the maximum is %d", ErrExhausted, s.max)
+	}
+	if reply.At(2).Int() == 1 {
+		s.engine.Log().Warn("redweir: the stored sequence was behind this client; other clients may have repeated IDs",
+			"name", s.name, "seen", p.seen)
+	}
+	b := &block{first: reply.At(0).Int(), last: reply.At(1).Int()}
+	p.seen, p.reserved = b.last, true
+	return b, nil
+}
+
+// skipPast moves the stored sequence beyond floor. The caller has the turn.
+func (s *Sequence) skipPast(ctx context.Context, floor int64) error {
+	p := s.supply
+	if p.reserved && !s.cycle {
+		floor = max(floor, p.seen)
+	}
+	_, err := s.advance(ctx, batch.Int(floor), 0)
+	if err == nil {
+		p.seen, p.reserved = floor, true
+	}
+	return err
+}
+
+func (s *Sequence) advance(ctx context.Context, after string, width int64) (batch.Reply, error) {
+	op, key := reserveShared, s.name
+	if !s.shared {
+		op, key = reserveOwn, s.engine.Keys().Object(keys.Sequence, s.name)
+	}
+	cycle := ""
+	if s.cycle {
+		cycle = "cycle"
+	}
+	result, err := s.engine.Runner().Do(ctx, batch.Call{
+		Op: op, Keys: []string{key},
+		Args: []string{batch.Int(s.start), batch.Int(s.max), cycle, after, batch.Int(width)},
+	})
+	return result.Reply, err
+}
