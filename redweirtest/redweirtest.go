@@ -20,6 +20,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -54,6 +55,7 @@ type seat struct {
 	client *redweir.Client
 	rdb    *redis.Client
 	link   *faults.Link
+	cut    atomic.Bool
 }
 
 // NewStore returns an empty store. The caller must close it.
@@ -75,7 +77,7 @@ func (s *Store) Open(opts ...redweir.Option) (*redweir.Client, error) {
 		return nil, errors.Join(err, rdb.Close())
 	}
 	seated := engine.State[seat]((*engine.Client)(c))
-	*seated = seat{store: s, client: c, rdb: rdb, link: link}
+	seated.store, seated.client, seated.rdb, seated.link = s, c, rdb, link
 	s.seats = append(s.seats, seated)
 	return c, nil
 }

@@ -101,10 +101,13 @@ func (c *Claim) Hold(sent time.Time) (*Lease, error) {
 	return l, err
 }
 
+// Leave keeps a grant on the server with no lease, so that it lasts one term.
+func (c *Claim) Leave() { c.held = true }
+
 // Close ends the acquisition. Unless it became a lease, whatever it may have
 // left on the server is removed in the background.
 func (c *Claim) Close() {
-	if c.exposed && !c.held {
+	if (c.exposed || c.strays > 0) && !c.held {
 		c.undo(c.strays > 0)
 	}
 	c.keeper.endChore()

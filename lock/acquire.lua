@@ -1,0 +1,69 @@
+-- Grants a lock, or keeps the caller's place in its queue. See gate.lua.
+--
+-- Args    owner, term in ms, details, ticket: "" not to wait, "0" for a new
+--         place, or the ticket that owner was given
+-- Reply   the token, if granted
+--         {"again", token} if owner held already
+--         {"wait", ticket, ms until it should ask again or -1, foreign}
+--         {"held", holders as gate.list gives them, foreign}
+--         {"large", size} if owner can never fit
+--         {"barred"} if owner has given up, or been broken
+--         foreign is the ms left to another library's hold, or -1
+-- Replay  is recognised by the owner
+
+-- SHORT_MS is the interval at which waiters ask anyway. If a lease is shorter,
+-- the next waiter is woken to learn when it may lapse.
+local SHORT_MS = 1000
+
+-- its_turn returns whether owner fits together with all who are ahead of it, and
+-- whether there are none.
+local function its_turn(owner, ticket)
+  local fits = gate.admits(owner, 0)
+  local ahead = queue.front(fits and gate.overlaps and queue.FRONT or 1, ticket)
+  if not fits or #ahead == 0 or #ahead == queue.FRONT then
+    return fits and #ahead == 0, #ahead == 0
+  end
+  local weight = 0
+  for _, other in ipairs(ahead) do
+    weight = weight + gate.weight(other)
+  end
+  return gate.admits(owner, weight), false
+end
+
+local function acquire(owner, term, details, ticket)
+  if gate.idle() then
+    return grant(owner, details, term)
+  end
+  local record, broken = gate.find(owner)
+  if broken or queue.noted('!' .. owner) then
+    return { 'barred' }
+  elseif record then
+    return regrant(owner, record, term)
+  elseif gate.weight(owner) > gate.size(owner) then
+    return { 'large', gate.size(owner) }
+  end
+
+  gate.tidy()
+  local unswept = queue.sweep()
+  local waits = ticket ~= ''
+  ticket = waits and (queue.ticket(owner) or ticket ~= '0' and tonumber(ticket)) or nil
+  local turn, first = its_turn(owner, ticket)
+  if turn then
+    local token = grant(owner, details, term)
+    if ticket and queue.leave(owner) and (gate.overlaps or tonumber(term) < SHORT_MS) then
+      queue.stirred = true
+    end
+    return token
+  end
+
+  local left, foreign
+  if first or not waits then
+    left, foreign = gate.blocker()
+  end
+  if not waits then
+    return { 'held', (gate.list(1)), foreign and left or -1 }
+  end
+  return { 'wait', queue.join(owner, ticket), unswept and 0 or left or -1, foreign and left or -1 }
+end
+
+return operate(acquire)

@@ -1,0 +1,18 @@
+-- Breaks a lock: its holders' renewals fail from now on. See gate.lua.
+--
+-- Args    "1" to delete it too
+-- Reply   how many held; or -1, with nothing changed, if the holder is not ours
+--         and so cannot be told
+-- Replay  would break the next holder, so it is never resent
+
+return operate(function(at_once)
+  local _, count = gate.list(1)
+  local _, foreign = gate.blocker()
+  if at_once then
+    gate.clear()
+    queue.stirred = true
+    return foreign and 1 or count
+  end
+  gate.mark_broken()
+  return foreign and -1 or count
+end)

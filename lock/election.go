@@ -1,0 +1,125 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/internal/errs"
+)
+
+// Election chooses one leader among the processes that campaign, in the order in
+// which they began. Most callers want [Election.Run]. Use [WithLabel] to tell
+// others how to reach the leader.
+type Election struct{ gate *gate }
+
+// NewElection returns the election with this name.
+func NewElection(c *redweir.Client, name string, opts ...Option) *Election {
+	return &Election{newGate(c, KindElection, name, 0, opts)}
+}
+
+// Run calls fn whenever this process leads. fn's context ends when leadership
+// is lost; once fn has returned, Run campaigns again. It also rides out any
+// outage of the server.
+//
+// To resign, return from fn: Run passes leadership on and returns fn's error.
+// Ending ctx does the same, and Run then returns ctx's error unless fn has
+// another.
+func (e *Election) Run(ctx context.Context, fn func(ctx context.Context) error) error {
+	if fn == nil {
+		return errNoFunction
+	}
+	for {
+		var led, deposed bool
+		err := e.gate.do(ctx, whole, func(term context.Context) error {
+			led = true
+			err := fn(term)
+			_, _, lost := e.gate.heldBy(term)
+			deposed = lost != nil
+			return err
+		})
+		switch {
+		case ctx.Err() != nil && (!led || err == nil):
+			return errs.Doing("campaign in", e.gate.name, withLoss(ctx, ctx.Err()))
+		case ctx.Err() != nil, led && !deposed, !led && lasting(err):
+			return err
+		case !led:
+			e.gate.engine.Log().Warn("redweir: campaign failed, and will be tried again", "name", e.gate.name, "error", err)
+			e.pause(ctx)
+		}
+	}
+}
+
+// lasting reports whether a campaign that failed with err would fail again.
+func lasting(err error) bool {
+	for _, cause := range []error{errs.ErrInvalid, errs.ErrClosed, errs.ErrWrongType, errs.ErrFormat, ErrAlreadyHeld, redis.ErrClosed} {
+		if errors.Is(err, cause) {
+			return true
+		}
+	}
+	return redis.IsAuthError(err) || redis.IsPermissionError(err)
+}
+
+func (e *Election) pause(ctx context.Context) {
+	select {
+	case <-time.After(pollEvery):
+	case <-ctx.Done():
+	case <-e.gate.engine.Context().Done():
+	}
+}
+
+// Campaign waits until this process leads. Unlocking the lease resigns.
+func (e *Election) Campaign(ctx context.Context) (*Lease, error) {
+	return e.gate.lock(ctx, whole, true)
+}
+
+// Token returns the fencing token with which ctx leads, and whether it does.
+func (e *Election) Token(ctx context.Context) (int64, bool) { return e.gate.token(ctx) }
+
+// Leader returns who leads, or nil if nobody does. Anyone may ask.
+func (e *Election) Leader(ctx context.Context) (*Holder, error) {
+	info, err := e.gate.inspect(ctx)
+	if err != nil || len(info.Holders) == 0 {
+		return nil, errs.Doing("read the leader of", e.gate.name, err)
+	}
+	return &info.Holders[0], nil
+}
+
+// Watch yields the leader as [Election.Leader] gives it, and again after each
+// change, until ctx ends. A term that ends before it is seen is skipped. An error
+// is yielded too, and watching goes on if the failure can pass.
+func (e *Election) Watch(ctx context.Context) iter.Seq2[*Holder, error] {
+	return func(yield func(*Holder, error) bool) {
+		g := e.gate
+		if g.err != nil {
+			yield(nil, errs.Doing("watch", g.name, g.err))
+			return
+		}
+		listener := g.engine.Hub().Follow(g.keys[0], g.channels[0])
+		defer listener.Close()
+		for seen := int64(-1); ; {
+			leader, err := e.Leader(ctx)
+			token, pause := int64(0), pollEvery
+			if leader != nil {
+				token, pause = leader.Token, min(pause, leader.TTL+time.Millisecond)
+			}
+			switch {
+			case ctx.Err() != nil:
+				return
+			case err != nil:
+				if seen = -1; !yield(nil, err) || lasting(err) {
+					return
+				}
+			case token != seen:
+				if seen = token; !yield(leader, nil) {
+					return
+				}
+			}
+			_ = listener.Wait(ctx, pause) // the next look meets the same error
+		}
+	}
+}

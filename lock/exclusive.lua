@@ -1,0 +1,83 @@
+-- The gate of a lock with one holder. See gate.lua.
+--
+-- holders  "1 <broken: 0 or 1> <record> <owner>"; its TTL is the lease
+
+function gate.open(holders_key, queue_key, mark_key)
+  holders, mark = holders_key, mark_key
+  queue.key = queue_key
+end
+
+-- holder returns the owner, its record and whether it is broken, or nil.
+local function holder()
+  local value = redis.call('GET', holders)
+  if not value then
+    return nil
+  end
+  local broken, record, owner = string.match(value, '^1 ([01]) (%d+ %d+ %S+) (.*)$')
+  if not owner then
+    unreadable(string.match(value, '^(%d+) '), "the lock's key")
+  end
+  return owner, record, broken == '1'
+end
+
+function gate.idle()
+  return redis.call('EXISTS', holders, queue.key) == 0
+end
+
+function gate.tidy() end
+
+function gate.weight()
+  return 1
+end
+
+gate.size = gate.weight
+
+function gate.admits(_, ahead)
+  return ahead == 0 and not time_left(holders, "the lock's key")
+end
+
+function gate.blocker()
+  return time_left(holders, "the lock's key")
+end
+
+function gate.find(owner)
+  local found, record, broken = holder()
+  if found == owner then
+    return record, broken
+  end
+end
+
+function gate.add(owner, record, term)
+  redis.call('SET', holders, '1 0 ' .. record .. ' ' .. owner, 'PX', term)
+end
+
+function gate.extend(_, term)
+  redis.call('PEXPIRE', holders, term)
+end
+
+function gate.remove(owner)
+  local found, _, broken = holder()
+  if found == owner then
+    redis.call('DEL', holders)
+    return true, not broken
+  end
+end
+
+function gate.list()
+  local owner, record, broken = holder()
+  if not owner then
+    return {}, 0
+  end
+  return { { owner, record, time_left(holders, "the lock's key"), broken and 1 or 0 } }, 1
+end
+
+function gate.mark_broken()
+  local owner, record = holder()
+  if owner then
+    redis.call('SET', holders, '1 1 ' .. record .. ' ' .. owner, 'KEEPTTL')
+  end
+end
+
+function gate.clear()
+  redis.call('DEL', holders)
+end

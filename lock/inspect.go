@@ -1,0 +1,98 @@
+package lock
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/internal/batch"
+	"github.com/redweir/redweir/internal/errs"
+)
+
+// Kind is a kind of lock. Locks of different kinds never meet, even under one name.
+type Kind string
+
+// The kinds of lock. A [Multi] is several of KindMutex.
+const (
+	KindMutex     Kind = "mutex"
+	KindRWMutex   Kind = "rwmutex"
+	KindSemaphore Kind = "semaphore"
+	KindElection  Kind = "election"
+	KindOnce      Kind = "once"
+)
+
+// Ref identifies a lock.
+type Ref struct {
+	Name   string
+	Kind   Kind // empty means KindMutex
+	Shared bool
+}
+
+func (r Ref) gate(c *redweir.Client) *gate {
+	var opts []Option
+	if r.Shared {
+		opts = append(opts, Shared())
+	}
+	return newGate(c, cmp.Or(r.Kind, KindMutex), r.Name, sharing, opts)
+}
+
+// maxListed bounds the holders in an Info.
+const maxListed = 100
+
+// Info describes a lock at one moment.
+type Info struct {
+	Ref
+	// Holders has up to 100 of the holders, those nearest to lapsing first.
+	Holders []Holder
+	// Held counts the holders. All of another library's count as one.
+	Held int
+	// Waiters counts the Redweir callers in the queue.
+	Waiters int
+}
+
+// Inspect describes a lock, and changes nothing. A free lock has no holders.
+func Inspect(ctx context.Context, c *redweir.Client, ref Ref) (Info, error) {
+	info, err := ref.gate(c).inspect(ctx)
+	ref.Kind = cmp.Or(ref.Kind, KindMutex)
+	info.Ref = ref
+	return info, errs.Doing("inspect", ref.Name, err)
+}
+
+func (g *gate) inspect(ctx context.Context) (Info, error) {
+	if g.err != nil {
+		return Info{}, g.err
+	}
+	reply, err := g.ask(ctx, "lock.inspect", g.scripts.inspect, batch.Int(maxListed))
+	if err != nil {
+		return Info{}, err
+	}
+	holders := parseHolders(reply.At(0), reply.At(3).Int())
+	return Info{Holders: holders, Held: max(int(reply.At(1).Int()), len(holders)), Waiters: int(reply.At(2).Int())}, nil
+}
+
+// Break makes a lock's holders lose it, safely, and returns how many there were.
+// Each hears at its next renewal, and the lock passes on when it unlocks or its
+// TTL runs out: never while it may be working unaware.
+//
+// A holder from another library cannot be told, and gives [ErrForeign].
+func Break(ctx context.Context, c *redweir.Client, ref Ref) (int, error) {
+	return interrupt(ctx, ref.gate(c))
+}
+
+// BreakNow frees a lock at once, and returns how many holders there were. They
+// may work on until their next renewal, alongside the next holder; only fencing
+// tokens keep them apart.
+func BreakNow(ctx context.Context, c *redweir.Client, ref Ref) (int, error) {
+	return interrupt(ctx, ref.gate(c), "1")
+}
+
+func interrupt(ctx context.Context, g *gate, atOnce ...string) (int, error) {
+	if g.err != nil {
+		return 0, errs.Doing("break", g.name, g.err)
+	}
+	reply, err := g.ask(ctx, "lock.break", g.scripts.interrupt, atOnce...)
+	if reply.Int() < 0 {
+		err = ErrForeign
+	}
+	return max(int(reply.Int()), 0), errs.Doing("break", g.name, err)
+}

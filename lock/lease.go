@@ -1,0 +1,154 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/lease"
+)
+
+// Lease is a hold on a lock. It is renewed in the background until it is
+// unlocked or lost, so it must always be unlocked. It is safe for concurrent use.
+type Lease struct {
+	grips     []grip          // one for each lock
+	caller    context.Context // for its values
+	enclosing *Lease          // the innermost that the caller's context held
+
+	released  atomic.Bool
+	unlocking sync.Mutex
+	unlockErr error
+
+	mu     sync.Mutex
+	ctx    context.Context // made on first use
+	cancel context.CancelCauseFunc
+}
+
+// grip is a lease's share in a hold.
+type grip struct {
+	*hold
+	stake stake
+	turn  chan struct{} // full while a lease is nested in this grip; guarded by the lease's mu
+	outer chan struct{} // the turn that this grip has, if it is nested
+}
+
+func newLease(ctx context.Context, grips ...grip) *Lease {
+	l := &Lease{grips: grips, caller: ctx, enclosing: innermost(ctx)}
+	for l.enclosing != nil && l.enclosing.released.Load() {
+		l.enclosing = l.enclosing.enclosing
+	}
+	return l
+}
+
+// Context returns the context to work under. It ends with cause redweir.ErrLost
+// as soon as the hold can no longer be trusted, and also at Unlock and with any
+// enclosing lease. It has the values of the context that the lock was taken
+// with, but not its deadline.
+//
+// Its Err looks at the clock, so the first check after a pause is already right.
+func (l *Lease) Context() context.Context {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ctx != nil {
+		return l.ctx
+	}
+	ends := make([]context.Context, 0, len(l.grips)+1)
+	for i := range l.grips {
+		ends = append(ends, l.grips[i].kept.Context())
+	}
+	if l.enclosing != nil {
+		ends = append(ends, l.enclosing.Context())
+	}
+	l.ctx, l.cancel = lease.Bind(l.mark(context.WithoutCancel(l.caller)), ends...)
+	if l.released.Load() {
+		l.cancel(nil)
+	}
+	return l.ctx
+}
+
+// Token returns the fencing token, which is larger than that of any earlier
+// exclusive grant of the name. Readers and semaphore holders overlap, so theirs
+// is 0. A [Multi] gives that of its first name in sorted order.
+func (l *Lease) Token() int64 { return l.grips[0].token }
+
+// Expires returns the earliest time at which the server may let another in,
+// unless the lease is renewed first.
+func (l *Lease) Expires() time.Time {
+	earliest := l.grips[0].kept.Expires()
+	for i := range l.grips {
+		if t := l.grips[i].kept.Expires(); t.Before(earliest) {
+			earliest = t
+		}
+	}
+	return earliest
+}
+
+// Unlock ends the lease's context and releases the lock. It returns
+// redweir.ErrLost if the hold had been broken. If the server is slow it returns
+// after a second, and the release goes on in the background. A second call
+// returns what the first did.
+func (l *Lease) Unlock() error {
+	l.unlocking.Lock()
+	defer l.unlocking.Unlock()
+	if !l.released.Load() {
+		l.end()
+		l.unlockErr = dropAll(l.grips)
+	}
+	return l.unlockErr
+}
+
+// end ends the lease's context, which must come before anyone else can hold.
+func (l *Lease) end() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.released.Store(true)
+	if l.cancel != nil {
+		l.cancel(nil)
+	}
+}
+
+func dropAll(grips []grip) error {
+	if len(grips) == 1 {
+		return grips[0].drop()
+	}
+	var dropping sync.WaitGroup
+	failures := make([]error, len(grips))
+	for i := range grips {
+		dropping.Go(func() { failures[i] = grips[i].drop() })
+	}
+	dropping.Wait()
+	return errors.Join(failures...)
+}
+
+func (g *grip) drop() error {
+	if g.outer != nil {
+		<-g.outer
+	}
+	return g.hold.drop()
+}
+
+// run calls fn under the lease that take gives, and unlocks it when fn returns
+// or panics.
+func run(ctx context.Context, fn func(context.Context) error, take func() (*Lease, error)) (err error) {
+	if fn == nil {
+		return errNoFunction
+	}
+	l, err := take()
+	if err != nil {
+		return err
+	}
+	work, cancel := lease.Bind(l.mark(ctx), l.Context())
+	defer func() {
+		cancel(nil)
+		// Any other failure leaves only a key that lapses.
+		if lost := l.Unlock(); errors.Is(lost, errs.ErrLost) && !errors.Is(err, errs.ErrLost) {
+			err = errors.Join(err, lost)
+		}
+	}()
+	return fn(work)
+}
+
+var errNoFunction = errs.Invalid("the function to run under the lock is nil")

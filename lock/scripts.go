@@ -1,0 +1,63 @@
+package lock
+
+import (
+	"embed"
+	"slices"
+
+	"github.com/redweir/redweir/internal/batch"
+)
+
+//go:embed *.lua
+var sources embed.FS
+
+// scripts is every operation on one way of storing a lock. See gate.lua.
+type scripts struct {
+	acquire, transfer, renew, release, inspect, interrupt *batch.Op
+}
+
+var (
+	exclusiveScripts = defineScripts(6, "exclusive.lua")
+	electionScripts  = defineScripts(8, "exclusive.lua", "announced.lua")
+	rlockScripts     = defineScripts(12, "exclusive.lua", "shared.lua", "rlock.lua")
+	weightedScripts  = defineScripts(20, "weighted.lua")
+	rwlockScripts    = defineScripts(30, "weighted.lua", "shared.lua", "rwlock.lua")
+
+	resizeOp = defineOnGate(batch.Op{Lane: batch.Writes, Receipt: true, Cost: 20}, "weighted.lua", "resize.lua")
+	sizeOp   = defineOnGate(batch.Op{Lane: batch.Plain, Resend: true, Cost: 5}, "weighted.lua", "resize.lua")
+
+	readTickOp   = batch.Define(batch.Op{Lane: batch.Plain, Resend: true, Cost: 3}, sources, "state.lua", "tick.lua")
+	finishTickOp = batch.Define(batch.Op{Lane: batch.Writes, Resend: true, Cost: 5}, sources, "state.lua", "tick.lua")
+
+	readLatchOp = batch.Define(batch.Op{Lane: batch.Plain, Resend: true, Merge: true, Cost: 8}, sources, "state.lua", "latch.lua")
+	countDownOp = batch.Define(batch.Op{Lane: batch.Writes, Resend: true, Cost: 10}, sources, "state.lua", "latch.lua")
+)
+
+// defineScripts takes the server's time for an acquire, in microseconds.
+func defineScripts(cost int, gate ...string) *scripts {
+	define := func(op batch.Op, file string) *batch.Op {
+		return defineOnGate(op, append(slices.Clip(gate), file)...)
+	}
+	granting := batch.Op{Lane: batch.Writes, Resend: true, Cost: 2 * cost, Wrote: isGrant}
+	return &scripts{
+		acquire:   define(granting, "acquire.lua"),
+		transfer:  define(granting, "transfer.lua"),
+		renew:     define(batch.Op{Lane: batch.Renewals, Resend: true, Cost: cost}, "renew.lua"),
+		release:   define(batch.Op{Lane: batch.Plain, Resend: true, Cost: cost}, "release.lua"),
+		inspect:   define(batch.Op{Lane: batch.Plain, Resend: true, Merge: true, Cost: 10 * cost}, "inspect.lua"),
+		interrupt: define(batch.Op{Lane: batch.Plain, Cost: 2 * cost}, "break.lua"),
+	}
+}
+
+func defineOnGate(op batch.Op, files ...string) *batch.Op {
+	return batch.Define(op, sources, append([]string{"state.lua", "gate.lua", "queue.lua"}, files...)...)
+}
+
+// The answers of acquire.lua and transfer.lua, besides a bare token.
+const (
+	replyAgain = "again"
+	replyWait  = "wait"
+	replyHeld  = "held"
+	replyLarge = "large"
+)
+
+func isGrant(reply batch.Reply) bool { return reply.Len() == 0 || reply.At(0).Text() == replyAgain }

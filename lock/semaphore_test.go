@@ -1,0 +1,83 @@
+package lock_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/internal/suite"
+	"github.com/redweir/redweir/lock"
+)
+
+var pool = lock.Ref{Name: "pool", Kind: lock.KindSemaphore}
+
+func TestLargeRequestIsNotStarved(t *testing.T) {
+	t.Parallel()
+	suite.Run(t, func(t *testing.T, env *suite.Env) {
+		sem, ctx := lock.NewSemaphore(env.Client(), pool.Name, 8), t.Context()
+		small := must(sem.Acquire(ctx, 3))(t)
+		check(t, must(sem.TryAcquire(small.Context(), 5))(t).Unlock())
+		wantErr(t, errOf(sem.TryAcquire(ctx, 6)), lock.ErrHeld)
+		wantErr(t, errOf(sem.Acquire(ctx, 9)), lock.ErrTooLarge, redweir.ErrInvalid)
+
+		large := start(func() (*lock.Lease, error) { return sem.Acquire(ctx, 7) })
+		awaitWaiters(t, env, pool, 1)
+		wantErr(t, errOf(sem.TryAcquire(ctx, 1)), lock.ErrHeld)
+		fits := start(func() (*lock.Lease, error) { return sem.Acquire(ctx, 1) })
+		awaitWaiters(t, env, pool, 2)
+		excess := start(func() (*lock.Lease, error) { return sem.Acquire(ctx, 1) })
+		awaitWaiters(t, env, pool, 3)
+
+		check(t, small.Unlock())
+		held := []*lock.Lease{granted(t, large).lease, granted(t, fits).lease}
+		stillWaits(t, excess)
+		unlockAll(t, held)
+		check(t, granted(t, excess).lease.Unlock())
+		wantNothingLeft(t, env)
+	})
+}
+
+func TestOnlyADeadHoldersPermitsReturn(t *testing.T) {
+	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
+		doomed, link := env.Faulty()
+		sem := lock.NewSemaphore(env.Client(), pool.Name, 8)
+		live := must(sem.Acquire(t.Context(), 5))(t)
+		must(lock.NewSemaphore(doomed, pool.Name, 8).Acquire(t.Context(), 3))(t)
+		link.Cut()
+		time.Sleep(5 * time.Minute)
+		wantErr(t, errOf(sem.TryAcquire(t.Context(), 4)), lock.ErrHeld)
+		unlockAll(t, []*lock.Lease{must(sem.TryAcquire(t.Context(), 3))(t), live})
+		wantNothingLeft(t, env)
+	})
+}
+
+func TestSizeChangesWhileItIsHeld(t *testing.T) {
+	t.Parallel()
+	suite.Run(t, func(t *testing.T, env *suite.Env) {
+		c, link := env.Faulty()
+		sem, admin, ctx := lock.NewSemaphore(env.Client(), pool.Name, 2), lock.NewSemaphore(c, pool.Name, 2), t.Context()
+		first := must(sem.Acquire(ctx, 2))(t)
+		waiter := start(func() (*lock.Lease, error) { return sem.Acquire(ctx, 2) })
+		awaitWaiters(t, env, pool, 1)
+
+		link.DropReply("pool")
+		grown := time.Now()
+		check(t, admin.SetSize(ctx, 4))
+		second := granted(t, waiter)
+		promptly(t, env, grown, second.at, 10*time.Millisecond)
+		equal(t, "size", must(sem.Size(ctx))(t), 4)
+
+		tooLarge := start(func() (*lock.Lease, error) { return sem.Acquire(ctx, 4) })
+		awaitWaiters(t, env, pool, 1)
+		check(t, admin.SetSize(ctx, 1))
+		wantErr(t, finished(t, tooLarge).err, lock.ErrTooLarge)
+		check(t, first.Unlock())
+		wantErr(t, errOf(sem.TryAcquire(ctx, 1)), lock.ErrHeld)
+		check(t, second.lease.Unlock())
+		check(t, must(sem.Acquire(ctx, 1))(t).Unlock())
+		equal(t, "size when idle", must(sem.Size(ctx))(t), 1)
+
+		check(t, admin.ResetSize(ctx))
+		equal(t, "size", must(sem.Size(ctx))(t), 2)
+	})
+}

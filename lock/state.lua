@@ -1,0 +1,26 @@
+-- Reading and keeping the keys of the lock family.
+
+local function now_ms()
+  return math.floor(now() / 1000)
+end
+
+-- outlast makes key live for at least ms.
+local function outlast(key, ms)
+  redis.call('PEXPIRE', key, int(math.max(redis.call('PTTL', key), tonumber(ms))))
+end
+
+-- time_left returns the ms that key has left, or nil if it is absent. A lock
+-- always expires, so a key that does not is someone's data.
+local function time_left(key, what)
+  local ms = redis.call('PTTL', key)
+  if ms == -1 then
+    wrong_type(what .. ' has no TTL, so it is not a lock')
+  end
+  return ms >= 0 and ms or nil
+end
+
+-- read_number returns the number in a key of the form "1 <number>", or nil.
+local function read_number(key, what)
+  local value = redis.call('GET', key)
+  return value and tonumber(string.match(value, '^1 (%d+)$') or unreadable(string.match(value, '^(%d+) '), what)) or nil
+end

@@ -1,0 +1,131 @@
+-- The gate of a lock whose holders overlap, each with a lease of its own. A
+-- reader takes one permit of very many, and a writer takes them all. See gate.lua.
+--
+-- Keys     ... ends, size
+-- Owner    ends in "*r", "*w" or "*<permits>/<the size that its handle gives>"
+-- holders  hash: "state" -> "1 <permits taken> <era>"; owner -> "<era> <record>".
+--          A holder from an earlier era is broken.
+-- ends     sorted set: owner -> when its lease ends, in ms
+-- size     "1 <size>", if that has been set for every handle
+
+local ALL = 2 ^ 40
+local ends, set_size, taken, era
+
+gate.overlaps = true
+
+function gate.open(holders_key, queue_key, mark_key, ends_key, size_key)
+  holders, mark, ends = holders_key, mark_key, ends_key
+  queue.key = queue_key
+  set_size, taken, era = read_number(size_key, "the semaphore's size"), 0, 0
+  if time_left(holders, "the lock's key") then
+    local state = redis.call('HGET', holders, 'state') or ''
+    taken, era = string.match(state, '^1 (%d+) (%d+)$')
+    if not taken then
+      unreadable(string.match(state, '^(%d+) '), "the lock's key")
+    end
+    taken, era = tonumber(taken), tonumber(era)
+  end
+end
+
+function gate.clear()
+  taken, era = 0, 0
+  redis.call('UNLINK', holders, ends)
+end
+
+local function save()
+  if taken == 0 then
+    return redis.call('DEL', holders, ends)
+  end
+  redis.call('HSET', holders, 'state', string.format('1 %d %d', taken, era))
+end
+
+function gate.idle()
+  return false
+end
+
+function gate.tidy()
+  for _, owner in ipairs(redis.call('ZRANGEBYSCORE', ends, 0, '(' .. int(now_ms()), 'LIMIT', 0, 50)) do
+    gate.remove(owner)
+    queue.stirred = true
+  end
+end
+
+function gate.weight(owner)
+  local weight = string.match(owner, '%*(%w+)[/%d]*$')
+  return weight == 'w' and ALL or weight == 'r' and 1 or tonumber(weight)
+end
+
+function gate.size(owner)
+  local size = string.match(owner, '/(%d+)$')
+  return size and (set_size or tonumber(size)) or ALL
+end
+
+function gate.admits(owner, ahead)
+  return taken + ahead + gate.weight(owner) <= gate.size(owner)
+end
+
+local exclusive_token = gate.next_token
+
+function gate.next_token(owner)
+  return gate.weight(owner) == ALL and exclusive_token(owner) or 0
+end
+
+function gate.blocker()
+  local first = redis.call('ZRANGE', ends, 0, 0, 'WITHSCORES')[2]
+  return first and math.max(tonumber(first) - now_ms(), 0)
+end
+
+-- entry returns owner's record, whether it is broken, and the ms that it has left.
+local function entry(owner)
+  local its_era, record = string.match(redis.call('HGET', holders, owner) or '', '^(%d+) (.*)$')
+  if record then
+    return record, tonumber(its_era) < era, tonumber(redis.call('ZSCORE', ends, owner) or 0) - now_ms()
+  end
+end
+
+function gate.find(owner)
+  local record, broken, left = entry(owner)
+  if record and left >= 0 then
+    return record, broken
+  end
+end
+
+local function extend(owner, term)
+  outlast(holders, term) -- first, since a server that is out of memory allows it
+  redis.call('ZADD', ends, int(now_ms() + term), owner)
+  outlast(ends, term)
+end
+
+gate.extend = extend
+
+function gate.add(owner, record, term)
+  redis.call('HSET', holders, owner, int(era) .. ' ' .. record)
+  taken = taken + gate.weight(owner)
+  save()
+  extend(owner, term)
+end
+
+function gate.remove(owner)
+  local record, broken, left = entry(owner)
+  redis.call('ZREM', ends, owner)
+  if record then
+    redis.call('HDEL', holders, owner)
+    taken = taken - gate.weight(owner)
+    save()
+    return true, not broken and left >= 0
+  end
+end
+
+function gate.list(limit)
+  local list, from = {}, int(now_ms())
+  for _, owner in ipairs(redis.call('ZRANGEBYSCORE', ends, from, '+inf', 'LIMIT', 0, limit)) do
+    local record, broken, left = entry(owner)
+    list[#list + 1] = record and { owner, record, left, broken and 1 or 0 }
+  end
+  return list, redis.call('ZCOUNT', ends, from, '+inf')
+end
+
+function gate.mark_broken()
+  era = era + 1
+  save()
+end
