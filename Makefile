@@ -15,7 +15,7 @@ test: server
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(find . -name '*.go' -not -path '*/.*' -exec gofmt -l {} +) || exit 1; \
 	if [ -n "$$unformatted" ]; then echo "Not formatted; run gofmt -w on:"; echo "$$unformatted"; exit 1; fi
-	$(call in_every_module,go vet ./...)
+	$(call in_every_module,go vet -tags interop ./...)
 	$(call in_every_module,"$(GOLANGCI_LINT)" run --config "$(CURDIR)/.golangci.yml" ./...)
 
 server:
@@ -23,3 +23,5 @@ server:
 
 $(GOLANGCI_LINT):
 	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+-include interop/interop.mk

@@ -94,8 +94,9 @@ function gate.blocker()
 end
 
 function gate.find(owner)
-  if bare.has(owner) then
-    return own.find(owner)
+  local record, broken = own.find(owner)
+  if record and bare.has(owner) then
+    return record, broken
   end
 end
 
