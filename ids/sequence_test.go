@@ -334,8 +334,9 @@ func TestSequenceLeavesOtherDataAlone(t *testing.T) {
 // eachKind runs test with a way to make each kind of handle.
 func eachKind(t *testing.T, test func(*testing.T, *suite.Env, func(*redweir.Client) issuer)) {
 	for kind, open := range map[string]func(*redweir.Client) issuer{
-		"blocks":  func(c *redweir.Client) issuer { return ids.NewSequence(c, "order") },
-		"ordered": func(c *redweir.Client) issuer { return ids.NewSequence(c, "order", ids.WithBlockSize(1)) },
+		"blocks":    func(c *redweir.Client) issuer { return ids.NewSequence(c, "order") },
+		"ordered":   func(c *redweir.Client) issuer { return ids.NewSequence(c, "order", ids.WithBlockSize(1)) },
+		"snowflake": func(c *redweir.Client) issuer { return ids.NewSnowflake(c, "event") },
 	} {
 		t.Run(kind, func(t *testing.T) {
 			suite.Embedded(t, func(t *testing.T, env *suite.Env) { test(t, env, open) })

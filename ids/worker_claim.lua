@@ -1,0 +1,37 @@
+-- Leases a free worker number.
+--
+-- Key        see worker.lua
+-- Arguments  owner, term in ms, the caller's epoch, the time of its latest ID,
+--            and the number to search from
+-- Reply      the number and the time to start its clock at; or nil if none is free
+-- Replay     finds the owner's number, and extends it
+
+local WORKERS = 1024
+
+local function find_free(fields, from)
+  for i = from, from + WORKERS - 1 do
+    local number = int(i % WORKERS)
+    if parse(fields[number]).mark < now_ms() then
+      return number
+    end
+  end
+  return nil
+end
+
+local function call(owner, term, own_epoch, latest, from)
+  if epoch and epoch ~= own_epoch then
+    wrong_type('the IDs under this name count from another epoch, Unix millisecond ' .. epoch)
+  end
+  local fields, held = read_all(owner)
+  local number = held or find_free(fields, tonumber(from))
+  if not number then
+    return false
+  end
+  local start = math.max(now_ms(), tonumber(latest) + 1)
+  local entry = held and parse(fields[held]) or { mark = 0, start = int(start), owner = owner }
+  start = math.max(start, tonumber(entry.start))
+  redis.call('HSET', key, 'v', '1', 'epoch', own_epoch, number, extended(entry, start, term))
+  return { number, int(start) }
+end
+
+return serve(open, call)
