@@ -1,0 +1,192 @@
+package counter
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/internal/batch"
+	"github.com/redweir/redweir/internal/engine"
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/keys"
+)
+
+// Counter is one number. It is safe for concurrent use.
+type Counter struct {
+	settings
+	engine *engine.Client
+	name   string
+	layout *layout
+	keys   []string
+	field  string
+	err    error // why the handle cannot be used
+}
+
+// New returns the counter with this name. It does no I/O; a bad argument makes
+// the counter's calls fail with [redweir.ErrInvalid].
+func New(c *redweir.Client, name string, opts ...Option) *Counter {
+	n := &Counter{engine: (*engine.Client)(c), name: name, field: "n"}
+	if n.err = n.engine.Check(name); n.err == nil {
+		n.settings, n.err = configure(opts)
+	}
+	switch {
+	case n.err != nil:
+	case n.shared:
+		n.layout, n.keys, n.field = bareString, []string{name}, ""
+		n.err = n.engine.Keys().CheckBare(name)
+	default:
+		n.layout, n.keys = ownHash, []string{n.engine.Keys().Object(keys.Counter, name)}
+	}
+	return n
+}
+
+// Add adds delta, which may be negative, and returns the new value. If that
+// would pass a bound, it changes nothing and returns the current value with
+// [ErrAboveMax] or [ErrBelowMin].
+func (n *Counter) Add(ctx context.Context, delta int64) (value int64, err error) {
+	err = n.run(ctx, "counter.add", "add to", func() error {
+		value, err = n.add(ctx, n.layout.add, n.keys, delta, n.addArgs(delta))
+		return err
+	})
+	return value, err
+}
+
+// AddOnce is Add for a caller that may retry, as after
+// [redweir.ErrOutcomeUnknown] or a crash. For 24 hours (see [WithRetention]), a
+// call with the same key changes nothing and gets the first one's answer, even
+// if that was a refusal. With another delta it gets [ErrKeyReused].
+func (n *Counter) AddOnce(ctx context.Context, key string, delta int64) (value int64, err error) {
+	err = n.run(ctx, "counter.add_once", "add to", func() error {
+		if err := keys.CheckName("idempotency key", key); err != nil {
+			return err
+		}
+		own := n.keys[0]
+		if n.shared {
+			own = n.engine.Keys().Beside(keys.Counter, n.name)
+		}
+		both := []string{n.keys[0], keys.Part(own, "once:"+keys.Bounded(n.field)+"|"+keys.Bounded(key))}
+		value, err = n.add(ctx, n.layout.addOnce, both, delta, append(n.addArgs(delta), batch.Millis(n.retention)))
+		return err
+	})
+	return value, err
+}
+
+// Get returns the value.
+func (n *Counter) Get(ctx context.Context) (value int64, err error) {
+	err = n.run(ctx, "counter.get", "get", func() error {
+		result, err := n.engine.Runner().Do(ctx, batch.Call{Op: n.layout.get, Keys: n.keys, Args: []string{n.field}})
+		if err == nil && result.Reply.Nil() && n.mustExist {
+			return ErrNotFound
+		}
+		value = result.Reply.Int()
+		return err
+	})
+	return value, err
+}
+
+// Set stores value, which must lie within the bounds.
+func (n *Counter) Set(ctx context.Context, value int64) error {
+	return n.run(ctx, "counter.set", "set", func() error {
+		_, err := n.set(ctx, value, "")
+		return err
+	})
+}
+
+// CompareAndSet stores value if the counter is at expected, and reports whether
+// it was. value must lie within the bounds.
+func (n *Counter) CompareAndSet(ctx context.Context, expected, value int64) (done bool, err error) {
+	err = n.run(ctx, "counter.compare_and_set", "set", func() error {
+		done, err = n.set(ctx, value, batch.Int(expected))
+		return err
+	})
+	return done, err
+}
+
+// Delete removes the counter, if it exists. The keys of AddOnce are still remembered.
+func (n *Counter) Delete(ctx context.Context) error {
+	return n.run(ctx, "counter.delete", "delete", func() error {
+		_, err := n.replace(ctx, "", "")
+		return err
+	})
+}
+
+// run makes one of the user's calls, if the handle is usable.
+func (n *Counter) run(ctx context.Context, operation, action string, call func() error) error {
+	err := n.err
+	if err == nil {
+		span := n.engine.Begin(ctx, operation, n.name)
+		err = call()
+		span.End(outcome(err), err)
+	}
+	if err == nil {
+		return nil
+	}
+	return errs.Doing(action+" counter", n.name, err)
+}
+
+func (n *Counter) addArgs(delta int64) []string {
+	bound := int64(math.MaxInt64) // an add of 0 passes wherever the counter stands
+	if delta > 0 {
+		bound = n.max
+	} else if delta < 0 {
+		bound = n.min
+	}
+	return []string{n.field, batch.Int(delta), batch.Int(bound), n.existence()}
+}
+
+func (n *Counter) existence() string {
+	if n.mustExist {
+		return "1"
+	}
+	return ""
+}
+
+func (n *Counter) add(ctx context.Context, op *batch.Op, keys []string, delta int64, args []string) (int64, error) {
+	result, err := n.engine.Runner().Do(ctx, batch.Call{Op: op, Keys: keys, Args: args})
+	if err != nil {
+		return 0, err
+	}
+	switch result.Reply.Text() {
+	case "absent":
+		return 0, ErrNotFound
+	case "reused":
+		return 0, ErrKeyReused
+	}
+	value, added, _ := readAdd(result, delta)
+	switch {
+	case added:
+		return value, nil
+	case delta < 0:
+		return value, refusal(value, delta, ErrBelowMin, n.min)
+	default:
+		return value, refusal(value, delta, ErrAboveMax, n.max)
+	}
+}
+
+func refusal(value, delta int64, why error, bound int64) error {
+	return fmt.Errorf("%d%+d is %w, %d", value, delta, why, bound)
+}
+
+func (n *Counter) set(ctx context.Context, value int64, expected string) (bool, error) {
+	switch {
+	case value > n.max:
+		return false, errs.Invalid("value %d is above the maximum, %d", value, n.max)
+	case value < n.min:
+		return false, errs.Invalid("value %d is below the minimum, %d", value, n.min)
+	}
+	return n.replace(ctx, batch.Int(value), expected)
+}
+
+func (n *Counter) replace(ctx context.Context, value, expected string) (bool, error) {
+	result, err := n.engine.Runner().Do(ctx, batch.Call{
+		Op: n.layout.set, Keys: n.keys, Args: []string{n.field, value, expected, n.existence()},
+	})
+	if err != nil {
+		return false, err
+	}
+	if result.Reply.Text() == "absent" {
+		return false, ErrNotFound
+	}
+	return result.Reply.Text() == "done", nil
+}

@@ -1,0 +1,88 @@
+package counter_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/redweir/redweir/counter"
+	"github.com/redweir/redweir/redweirtest"
+)
+
+func ExampleCounter() {
+	store := redweirtest.NewStore()
+	defer store.Close()
+	c, _ := store.Open()
+	defer c.Close()
+	ctx := context.Background()
+
+	seats := counter.New(c, "seats", counter.WithMax(500))
+	for _, party := range []int64{498, 4, 2} {
+		taken, err := seats.Add(ctx, party)
+		switch {
+		case errors.Is(err, counter.ErrAboveMax):
+			fmt.Println("only", 500-taken, "left")
+		case err != nil:
+			log.Fatal(err)
+		default:
+			fmt.Println(taken, "taken")
+		}
+	}
+	// Output:
+	// 498 taken
+	// only 2 left
+	// 500 taken
+}
+
+func ExampleCounter_AddOnce() {
+	store := redweirtest.NewStore()
+	defer store.Close()
+	c, _ := store.Open()
+	defer c.Close()
+	ctx := context.Background()
+
+	points := counter.New(c, "points:u-7")
+	fmt.Println(points.AddOnce(ctx, "order-1", 50))
+	fmt.Println(points.AddOnce(ctx, "order-1", 50)) // the message was delivered twice
+	// Output:
+	// 50 <nil>
+	// 50 <nil>
+}
+
+func ExampleHash() {
+	store := redweirtest.NewStore()
+	defer store.Close()
+	c, _ := store.Open()
+	defer c.Close()
+	ctx := context.Background()
+
+	likes := counter.NewHash(c, "likes", counter.MustExist())
+	if err := likes.Field("post-1").Set(ctx, 41); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(likes.Field("post-1").Add(ctx, 1))
+	_, err := likes.Field("post-2").Add(ctx, 1)
+	fmt.Println(errors.Is(err, counter.ErrNotFound))
+	// Output:
+	// 42 <nil>
+	// true
+}
+
+func ExampleWindow() {
+	store := redweirtest.NewStore()
+	defer store.Close()
+	c, _ := store.Open()
+	defer c.Close()
+	ctx := context.Background()
+
+	codes := counter.NewWindow(c, "sms:u-7", 2, time.Hour)
+	for range 3 {
+		usage, err := codes.Add(ctx, 1)
+		if errors.Is(err, counter.ErrAboveMax) {
+			fmt.Println("try again in", usage.ResetAfter.Round(time.Minute))
+		}
+	}
+	// Output: try again in 1h0m0s
+}

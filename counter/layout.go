@@ -1,0 +1,39 @@
+package counter
+
+import (
+	"embed"
+
+	"github.com/redweir/redweir/internal/batch"
+	"github.com/redweir/redweir/internal/exact"
+)
+
+//go:embed *.lua
+var scripts embed.FS
+
+var (
+	reads  = batch.Op{Lane: batch.Plain, Resend: true, Merge: true, Cost: 3}
+	writes = batch.Op{Lane: batch.Writes, Receipt: true, Cost: 5}
+	adds   = batch.Op{Lane: batch.Writes, Receipt: true, Merge: true, Cost: 5}
+)
+
+// layout is the scripts for one way of storing counters.
+type layout struct{ get, set, add, addOnce *batch.Op }
+
+var (
+	ownHash    = newLayout("layout_own.lua")
+	bareHash   = newLayout("layout_hash.lua")
+	bareString = newLayout("layout_string.lua")
+)
+
+func newLayout(file string) *layout {
+	return &layout{
+		get:     define(reads, file, "get.lua"),
+		set:     define(writes, file, "set.lua"),
+		add:     define(adds, file, "add.lua"),
+		addOnce: define(writes, file, "add_once.lua"),
+	}
+}
+
+func define(rules batch.Op, layout, file string) *batch.Op {
+	return exact.Define(rules, scripts, layout, "values.lua", file)
+}

@@ -1,0 +1,38 @@
+-- Reads, adds to or ends a window's count. Equal calls arrive merged.
+--
+-- Key        see layout_own.lua. Its counters are n, and ends: when the window
+--            does, in µs on the server's clock. The key expires with the window.
+-- Arguments  "get", "reset" or "add"; and for "add", delta, the limit and the
+--            window's length in µs
+-- Reply      "before count left": as from add in values.lua, then the µs until
+--            the window ends, or 0 if none is open
+-- Replay     of a write is answered from the receipt
+
+local function time_left()
+  return math.max(tonumber(get('ends') or '0') - now(), 0)
+end
+
+local function call(verb, delta, limit, length)
+  local count = time_left() > 0 and get('n') or '0'
+  local reply = count .. ' 0'
+  if verb == 'reset' then
+    put('n', false)
+    put('ends', false)
+  elseif verb == 'add' then
+    if time_left() == 0 then
+      put('n', '0')
+      put('ends', int(now() + tonumber(length)))
+    end
+    reply = add('n', delta, limit)
+  end
+  return reply .. ' ' .. int(time_left())
+end
+
+local function close_window()
+  close()
+  if changed.ends then
+    redis.call('PEXPIRE', key, int(math.ceil(time_left() / 1000)))
+  end
+end
+
+return serve(open, call, close_window)
