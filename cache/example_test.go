@@ -1,0 +1,51 @@
+package cache_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/redweir/redweir/cache"
+	"github.com/redweir/redweir/redweirtest"
+)
+
+type Product struct {
+	Name  string
+	Cents int
+}
+
+func ExampleCache() {
+	store := redweirtest.NewStore()
+	defer store.Close()
+	c, _ := store.Open()
+	defer c.Close()
+	ctx := context.Background()
+	database := map[string]Product{"p-1": {"Phone", 49900}}
+
+	products := cache.New[Product](c, "product", 5*time.Minute)
+	show := func(id string) {
+		p, err := products.GetOrSet(ctx, id, func(context.Context) (Product, error) {
+			fmt.Println("loading", id)
+			return database[id], nil
+		})
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(p.Name, p.Cents)
+	}
+	show("p-1")
+	show("p-1")
+
+	database["p-1"] = Product{"Phone", 39900}
+	if err := products.Delete(ctx, "p-1"); err != nil {
+		log.Fatal(err)
+	}
+	show("p-1")
+	// Output:
+	// loading p-1
+	// Phone 49900
+	// Phone 49900
+	// loading p-1
+	// Phone 39900
+}
