@@ -78,13 +78,13 @@ func (sh *shares) store(id uint64, m meter) {
 	if sh.meters == nil {
 		sh.meters = map[uint64]meter{}
 	}
-	sh.meters[id] = m
-	for other := range sh.meters {
-		if len(sh.meters) <= maxMeters {
+	if _, known := sh.meters[id]; !known && len(sh.meters) == maxMeters {
+		for other := range sh.meters {
+			delete(sh.meters, other)
 			break
 		}
-		delete(sh.meters, other)
 	}
+	sh.meters[id] = m
 }
 
 // share returns one process's part of the rule, as a bucket or a fixed window.

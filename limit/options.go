@@ -69,13 +69,13 @@ func WithoutRefusalMemory() Option {
 }
 
 // WithPrefetch lets Allow and AllowN take up to block units at a time for a hot
-// key, and spend them with no call to Redis. Blocks start at one call and double
-// while they are used up in time; what is unspent after 100 ms is given back.
+// key, and spend them with no call to Redis. Blocks start at one call and follow
+// the key's traffic; what is unspent after 100 ms is given back.
 //
 // The trade: a unit is spent up to 100 ms after it was charged, so any span of
 // time admits at most what the policy allows in a span 100 ms longer. And each
 // process can hold a block that others are refused meanwhile, or that is lost
-// if the process ends. No more is ever admitted than was charged.
+// if its client closes. No more is ever admitted than was charged.
 func WithPrefetch(block int64) Option {
 	return Option{func(o *options) error {
 		if o.block = block; block < 1 || block > MaxUnits {

@@ -2,6 +2,7 @@ package limit
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,7 +23,9 @@ type block struct {
 	size     int64
 	sent     time.Time
 	left     atomic.Int64
-	returned atomic.Int64
+
+	closing sync.Once
+	unspent int64 // set by close
 }
 
 func (lo *local) spend(seen sighting, cost int64) (Decision, bool) {
@@ -56,10 +59,10 @@ func (b *block) part(cost, spare int64) Decision {
 func (s *blockSlot) fetch(ctx context.Context, v *verdict, seen sighting, cost int64) (answer, error) {
 	size := cost
 	if last := s.current.Swap(nil); last != nil {
+		last.close()
 		if last.seen.id == seen.id {
 			size = last.nextSize(v.limiter.block)
 		}
-		last.giveBack()
 	}
 	a, err := v.ask(ctx, batch.Call{Op: blockOp}, terms{cost: cost}, batch.Int(max(size/cost, 1)))
 	if err != nil || !a.Allowed {
@@ -75,7 +78,7 @@ func (s *blockSlot) fetch(ctx context.Context, v *verdict, seen sighting, cost i
 	b.left.Store(spare)
 	s.current.Store(b)
 	if spare > 0 {
-		time.AfterFunc(staleAfter-time.Since(a.sent), b.giveBack)
+		time.AfterFunc(staleAfter-time.Since(a.sent), b.close)
 	}
 	a.Decision = b.part(cost, spare)
 	return a, nil
@@ -84,17 +87,16 @@ func (s *blockSlot) fetch(ctx context.Context, v *verdict, seen sighting, cost i
 // nextSize aims at a block that lasts half as long as it may. It at most doubles,
 // and leaves other processes at least half of what there is.
 func (b *block) nextSize(most int64) int64 {
-	size := 2 * b.size
-	if took := time.Since(b.sent); took > staleAfter/4 {
-		size, _ = divide(max(b.size-b.left.Load()-b.returned.Load(), 0), int64(staleAfter/2), 0, int64(took))
-	}
+	took := max(time.Since(b.sent), staleAfter/4)
+	size, _ := divide(b.size-b.unspent, int64(staleAfter/2), 0, int64(took))
 	return min(size, most, b.Remaining/2)
 }
 
-// giveBack returns the unspent units to Redis. If that fails they stay charged.
-func (b *block) giveBack() {
-	if left := b.left.Swap(0); left > 0 {
-		b.returned.Store(left)
-		b.from.giveBackLater(left)
-	}
+// close gives the unspent units back to Redis. If that fails they stay charged.
+func (b *block) close() {
+	b.closing.Do(func() {
+		if b.unspent = b.left.Swap(0); b.unspent > 0 {
+			b.from.giveBackLater(b.unspent)
+		}
+	})
 }

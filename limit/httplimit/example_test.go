@@ -1,0 +1,65 @@
+package httplimit_test
+
+import (
+	"fmt"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"time"
+
+	"github.com/redweir/redweir/limit"
+	"github.com/redweir/redweir/limit/httplimit"
+	"github.com/redweir/redweir/redweirtest"
+)
+
+func Example() {
+	store := redweirtest.NewStore()
+	defer store.Close()
+	c, err := store.Open()
+	if err != nil {
+		log.Fatal(err)
+	}
+	api := http.NotFoundHandler()
+
+	ips := limit.New(c, "ip", limit.FixedWindow(120, time.Minute))
+	byAddress, err := httplimit.New(ips, httplimit.ByAddress(), httplimit.WithTrustedProxies("10.0.0.0/8"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	keys := limit.New(c, "key", limit.FixedWindow(5, time.Minute))
+	byKey, err := httplimit.New(keys, httplimit.ByHeader("X-API-Key"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	handler := byAddress(byKey(api))
+
+	w := httptest.NewRecorder()
+	handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
+	fmt.Println(w.Header().Get("RateLimit-Policy"))
+	fmt.Println(w.Header().Get("RateLimit"))
+	// Output:
+	// "ip";q=120;w=60, "key";q=5;w=60
+	// "ip";r=119;t=60, "key";r=4;t=60
+}
+
+func ExampleTransport() {
+	store := redweirtest.NewStore()
+	defer store.Close()
+	c, err := store.Open()
+	if err != nil {
+		log.Fatal(err)
+	}
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+
+	partner := limit.New(c, "partner", limit.TokenBucket(10, time.Second, 2))
+	client := &http.Client{Transport: &httplimit.Transport{Limiter: partner}}
+
+	response, err := client.Get(server.URL)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer response.Body.Close()
+	fmt.Println(response.Status)
+	// Output: 404 Not Found
+}
