@@ -103,7 +103,8 @@ func TestRetentionWaitsForAScanUntilItEndsOrStalls(t *testing.T) {
 		for i, stall := range []bool{false, true} {
 			id := gives(t, stock.Sold, nil)(sale.Buy(ctx, nth(i))).ID
 			time.Sleep(time.Hour - time.Second)
-			for range sale.Orders(ctx) {
+			for _, err := range sale.Orders(ctx) {
+				is(t, err, nil)
 				time.Sleep(2 * time.Second)
 				gives(t, stock.Sold, nil)(sale.Order(ctx, id))
 				if stall {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"time"
 
 	"github.com/redweir/redweir"
@@ -17,7 +16,7 @@ func connect() (c *redweir.Client, done func()) {
 	store := redweirtest.NewStore()
 	c, err := store.Open()
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	return c, func() {
 		_ = c.Close()
@@ -32,7 +31,7 @@ func Example() {
 
 	sale := stock.New(c, "spring")
 	if err := sale.Create(ctx, stock.Config{Items: map[string]int64{"phone": 1}, PerBuyer: 2}); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	for _, id := range []string{"o-1", "o-2", "o-1"} {
 		_, err := sale.Buy(ctx, stock.Order{ID: id, Buyer: "u-7", Items: map[string]int64{"phone": 1}})
@@ -42,7 +41,7 @@ func Example() {
 		case errors.Is(err, stock.ErrSoldOut):
 			fmt.Println(id, "came too late")
 		default:
-			log.Fatal(err)
+			panic(err)
 		}
 	}
 	// Output:
@@ -57,18 +56,18 @@ func ExampleSale_Reserve() {
 	defer done()
 	sale := stock.New(c, "spring")
 	if err := sale.Create(ctx, stock.Config{Items: map[string]int64{"phone": 100}}); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	order := stock.Order{ID: "o-1", Buyer: "u-7", Items: map[string]int64{"phone": 2}}
 	if _, err := sale.Reserve(ctx, order, 15*time.Minute); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	// Once the payment has arrived:
 	if _, err := sale.Confirm(ctx, order.ID); errors.Is(err, stock.ErrExpired) {
 		fmt.Println("too late: return the payment")
 	} else if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	level, err := sale.Level(ctx, "phone")
@@ -83,14 +82,14 @@ func ExampleSale_Consume() {
 	defer done()
 	sale := stock.New(c, "spring")
 	if err := sale.Create(ctx, stock.Config{Items: map[string]int64{"phone": 100}, Events: true}); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	if _, err := sale.Buy(ctx, stock.Order{ID: "o-1", Buyer: "u-7", Items: map[string]int64{"phone": 1}}); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
-	save := func(context.Context, stock.Event) error {
-		stop()
-		return nil
+	save := func(ctx context.Context, _ stock.Event) error { // stands in for a database
+		defer stop()
+		return ctx.Err()
 	}
 
 	err := sale.Consume(ctx, func(ctx context.Context, events []stock.Event) error {

@@ -86,7 +86,7 @@ func TestARefusedOrderCannotLandLate(t *testing.T) {
 		c, link := env.Faulty()
 		ctx, sale := t.Context(), open(t, c, phones(1))
 		gives(t, stock.Sold, nil)(sale.Buy(ctx, nth(0)))
-		if refuses(t, stock.ErrSoldOut, "phone")(sale.Buy(ctx, nth(1))).Final {
+		if refuses(t, stock.ErrSoldOut, "phone")(sale.Buy(ctx, nth(1))) {
 			t.Fatal("a plain refusal is final")
 		}
 		_, deliver := link.HoldRequest("o-1")
@@ -94,7 +94,7 @@ func TestARefusedOrderCannotLandLate(t *testing.T) {
 
 		is(t, sale.Restock(ctx, "r", items{"phone": 1}), nil)
 		is(t, deliver(), nil)
-		if !refuses(t, stock.ErrSoldOut, "phone")(sale.Buy(ctx, nth(1))).Final {
+		if !refuses(t, stock.ErrSoldOut, "phone")(sale.Buy(ctx, nth(1))) {
 			t.Fatal("a recorded refusal is not final")
 		}
 		gives(t, "", stock.ErrNoOrder)(sale.Order(ctx, "o-1"))

@@ -69,16 +69,16 @@ func gives(t *testing.T, state stock.State, want error) func(stock.Record, error
 	}
 }
 
-// refuses returns a check that a call was refused over item.
-func refuses(t *testing.T, reason error, item string) func(stock.Record, error) *stock.Refusal {
-	return func(rec stock.Record, err error) *stock.Refusal {
+// refuses returns a check that a call was refused over item. The check returns Refusal.Final.
+func refuses(t *testing.T, reason error, item string) func(stock.Record, error) (final bool) {
+	return func(rec stock.Record, err error) bool {
 		t.Helper()
 		gives(t, "", reason)(rec, err)
 		refusal, ok := errors.AsType[*stock.Refusal](err)
 		if !ok || refusal.Item != item || !strings.Contains(err.Error(), strconv.Quote(item)) {
 			t.Fatalf("%v does not name %q", err, item)
 		}
-		return refusal
+		return refusal.Final
 	}
 }
 

@@ -2,7 +2,7 @@
 -- on a sale first does a bounded share of both.
 
 -- How many order lines each sweep may still handle in this script call, over
--- all of its parts. It is more than a script call can add.
+-- all of its parts. It is more than a script call can add; see lineCost.
 local budget = { holds = 128, finished = 128 }
 
 -- sweep takes the orders that are due out of a sorted set, and passes each to
