@@ -22,6 +22,9 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    errcheck:
+      exclude-functions:
+        - (*github.com/redweir/redweir/lock.Lease).Unlock # deferred, like Close
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -49,6 +49,7 @@ func newLease(ctx context.Context, grips ...grip) *Lease {
 // with, but not its deadline.
 //
 // Its Err looks at the clock, so the first check after a pause is already right.
+// A context that is derived from it with a cancel function hears a moment later.
 func (l *Lease) Context() context.Context {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -1,0 +1,63 @@
+// Package redweirotel reports a client's work as OpenTelemetry metrics and spans:
+//
+//	c, err := redweir.Open(ctx, url, redweirotel.Instrument())
+//
+// Each call on a primitive is a span and a measurement, named for its operation
+// and labelled with its outcome. No limiter key, order or buyer is ever
+// recorded, and names become metric labels only with [WithNameLabel]. A client
+// without the option does none of this work.
+package redweirotel
+
+import (
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/internal/engine"
+	"github.com/redweir/redweir/internal/errs"
+)
+
+const scope = "github.com/redweir/redweir/redweirotel"
+
+// Option configures [Instrument].
+type Option struct{ apply func(*config) }
+
+type config struct {
+	meters  metric.MeterProvider
+	tracers trace.TracerProvider
+	names   bool
+}
+
+// WithMeterProvider replaces the global meter provider.
+func WithMeterProvider(p metric.MeterProvider) Option {
+	return Option{func(cfg *config) { cfg.meters = p }}
+}
+
+// WithTracerProvider replaces the global tracer provider.
+func WithTracerProvider(p trace.TracerProvider) Option {
+	return Option{func(cfg *config) { cfg.tracers = p }}
+}
+
+// WithNameLabel labels the metrics of calls and leases with the primitive's
+// name. Use it only if the names are few: one lock for each order would make a
+// time series for each order.
+func WithNameLabel() Option { return Option{func(cfg *config) { cfg.names = true }} }
+
+// Instrument returns the client option that turns telemetry on.
+func Instrument(opts ...Option) redweir.Option {
+	return redweir.Option(engine.NewOption(func(client *engine.Config) error {
+		cfg := config{meters: otel.GetMeterProvider(), tracers: otel.GetTracerProvider()}
+		for _, opt := range opts {
+			if opt.apply != nil {
+				opt.apply(&cfg)
+			}
+		}
+		if cfg.meters == nil || cfg.tracers == nil {
+			return errs.Invalid("a telemetry provider is nil")
+		}
+		m, err := newMetrics(cfg.meters.Meter(scope))
+		client.Listener = &listener{metrics: m, tracer: cfg.tracers.Tracer(scope), names: cfg.names}
+		return err
+	}))
+}
