@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redweir/redweir/cmd/redweir/internal/demo"
+	"github.com/redweir/redweir/internal/connect"
+)
+
+func (a *app) demo() *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Run a flash sale, cut a lock's holder off, and check the result",
+		Long: `Run a flash sale, cut a lock's holder off, and check the result.
+
+With no URL it runs on the embedded store, and needs no server. On a server it
+keeps to a random prefix of its own, and removes every key under it afterwards.`,
+		Example: "  redweir demo\n  redweir demo --url redis://localhost:6379",
+		Args:    takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			venue, err := a.venue(cmd.Context())
+			if err != nil {
+				return err
+			}
+			signal.Ignore(syscall.SIGPIPE) // a reader that leaves must not prevent the clean-up
+			progress, stop := new(demo.Progress), func() {}
+			if !a.json {
+				stop = demo.Show(a.out, venue, progress)
+			}
+			report, err := demo.Run(cmd.Context(), venue, progress)
+			if stop(); err != nil {
+				return err
+			}
+			return a.verdict(report.OK, report, report.String())
+		},
+	}
+}
+
+func (a *app) venue(ctx context.Context) (demo.Venue, error) {
+	if a.url == "" {
+		return demo.Embedded(), nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	target, err := connect.Open(ctx, a.url)
+	if err != nil {
+		return nil, fmt.Errorf("open: %w", err)
+	}
+	return demo.Deployment(target, a.prefix, a.options...), nil
+}

@@ -1,0 +1,99 @@
+// Package cli is the redweir command: its flags, its commands, one group to a
+// file, and its exit codes.
+package cli
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/spf13/cobra"
+
+	"github.com/redweir/redweir/cmd/redweir/internal/display"
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/keys"
+)
+
+// Main runs the command with these arguments, and returns its exit code.
+func Main(args []string) int {
+	logging.Disable() // go-redis would repeat each error on the standard error
+	ctx, stop := untilSignal()
+	defer stop()
+	a := &app{out: display.NewScreen(os.Stdout)}
+	root := a.root()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.started {
+		err = status{exitUsage, fmt.Errorf("%w\nSee '%s --help'.", err, cmd.CommandPath())} //nolint:staticcheck,revive // It is printed as it is.
+	}
+	return finish(ctx, err)
+}
+
+func (a *app) root() *cobra.Command {
+	root := group("redweir", "Locks, rate limits, stock, counters and IDs on Redis",
+		a.demo(), a.version())
+	root.Example = `  redweir demo
+  export REDWEIR_URL=redis://localhost:6379
+  redweir lock run backup -- ./backup.sh
+  redweir top`
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.PersistentPreRunE = a.start
+
+	// The environment is read later, so that help never shows a password as a default.
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.url, "url", "", "Redis `URL` (or set REDWEIR_URL)")
+	flags.StringVar(&a.prefix, "prefix", keys.DefaultPrefix, "key prefix (or set REDWEIR_PREFIX)")
+	flags.IntVar(&a.replicas, "replicas", 0, "replicas per primary, if they cannot be counted")
+	flags.BoolVar(&a.json, "json", false, "report in JSON")
+	return root
+}
+
+// group returns a command that only holds others.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Short: short, SuggestionsMinimumDistance: 2,
+		// By itself cobra answers an unknown subcommand with help and exit code 0.
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
+			}
+			return fmt.Errorf("unknown command %q", args[0])
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// unlimited is the most arguments of a command that takes any number.
+const unlimited = -1
+
+// takes accepts from least to most arguments.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || most != unlimited && len(args) > most {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func (a *app) version() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Example: "  redweir version --json", Args: takes(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			build, ok := debug.ReadBuildInfo()
+			if !ok {
+				return errs.Invalid("this binary has no build information")
+			}
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			return a.report(object{"version": build.Main.Version, "go": build.GoVersion, "platform": platform},
+				fmt.Sprintf("redweir %s (%s, %s)\n", build.Main.Version, build.GoVersion, platform))
+		},
+	}
+}

@@ -1,0 +1,192 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/redweir/redweir/internal/suite"
+)
+
+func TestMain(m *testing.M) { suite.Main(m) }
+
+// build makes the binary once. It lies beside the test's own, in the folder that
+// go test removes.
+var build = sync.OnceValues(func() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	binary := filepath.Join(filepath.Dir(self), "redweir")
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, ".").CombinedOutput(); err != nil {
+		return "", errors.Join(err, errors.New(string(out)))
+	}
+	return binary, nil
+})
+
+// user runs the binary with an environment of their own.
+type user struct {
+	t      *testing.T
+	binary string
+	env    []string
+}
+
+// offline returns a user who has named no server.
+func offline(t *testing.T) user {
+	t.Helper()
+	binary, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return user{t, binary, []string{"PATH=" + os.Getenv("PATH"), "TERM=xterm-256color"}}
+}
+
+// on returns a user of env's deployment and prefix.
+func on(t *testing.T, env *suite.Env) user {
+	t.Helper()
+	return offline(t).with("REDWEIR_URL="+env.Deployment.URL(), "REDWEIR_PREFIX="+env.Prefix)
+}
+
+func (u user) with(variables ...string) user {
+	u.env = slices.Concat(u.env, variables)
+	return u
+}
+
+// output can be read while it is written.
+type output struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+// process is one run of the binary.
+type process struct {
+	t        *testing.T
+	cmd      *exec.Cmd
+	out, err output
+	done     chan struct{}
+}
+
+const patience = time.Minute
+
+func (u user) start(args ...string) *process {
+	u.t.Helper()
+	return u.launch(exec.Command(u.binary, args...))
+}
+
+func (u user) launch(cmd *exec.Cmd) *process {
+	u.t.Helper()
+	p := &process{t: u.t, cmd: cmd, done: make(chan struct{})}
+	if cmd.Env = u.env; cmd.Stdout == nil {
+		cmd.Stdout, cmd.Stderr = &p.out, &p.err
+	}
+	if err := cmd.Start(); err != nil {
+		u.t.Fatal(err)
+	}
+	go func() { _ = cmd.Wait(); close(p.done) }()
+	u.t.Cleanup(func() { _ = cmd.Process.Kill(); <-p.done })
+	return p
+}
+
+// run runs the binary, which must exit with code.
+func (u user) run(code int, args ...string) *process {
+	u.t.Helper()
+	return u.start(args...).exits(code)
+}
+
+// exits waits until the process, and all that share its output, have ended.
+func (p *process) exits(code int) *process {
+	p.t.Helper()
+	select {
+	case <-p.done:
+	case <-time.After(patience):
+		p.t.Fatalf("still running: %v", p)
+	}
+	if got := p.cmd.ProcessState.ExitCode(); got != code {
+		p.t.Fatalf("exit code %d, want %d: %v", got, code, p)
+	}
+	return p
+}
+
+func (p *process) String() string {
+	return strings.Join(p.cmd.Args[1:], " ") + "\n" + p.out.String() + p.err.String()
+}
+
+// says waits until the process has printed each phrase, however it is spaced.
+func (p *process) says(phrases ...string) *process {
+	p.t.Helper()
+	deadline := time.After(patience)
+	for _, phrase := range phrases {
+		for ended := false; !strings.Contains(strings.Join(strings.Fields(p.out.String()+p.err.String()), " "), phrase); {
+			if ended {
+				p.t.Fatalf("no %q from: %v", phrase, p)
+			}
+			select {
+			case <-p.done:
+				ended = true
+			case <-deadline:
+				ended = true
+			case <-time.After(5 * time.Millisecond):
+			}
+		}
+	}
+	return p
+}
+
+// omits checks that the process has printed none of phrases.
+func (p *process) omits(phrases ...string) *process {
+	p.t.Helper()
+	for _, phrase := range phrases {
+		if strings.Contains(p.out.String()+p.err.String(), phrase) {
+			p.t.Errorf("%q from: %v", phrase, p)
+		}
+	}
+	return p
+}
+
+// prints checks the whole of the standard output.
+func (p *process) prints(want string) {
+	p.t.Helper()
+	if p.out.String() != want {
+		p.t.Errorf("want %q from: %v", want, p)
+	}
+}
+
+func (p *process) decode(v any) {
+	p.t.Helper()
+	must(p.t, json.Unmarshal([]byte(p.out.String()), v))
+}
+
+func (p *process) signal(sig os.Signal) *process {
+	p.t.Helper()
+	must(p.t, p.cmd.Process.Signal(sig))
+	return p
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
