@@ -204,7 +204,11 @@ func TestNothingReportsAnOrderBeforeTheReplicaHasIt(t *testing.T) {
 			return err
 		},
 		"events": func(ctx context.Context, sale *stock.Sale) error {
-			return sale.DeliverUnlocked(ctx, new(journal).handle)
+			var j journal
+			if err := sale.DeliverUnlocked(ctx, j.handle); len(j.events) == 0 {
+				return err
+			}
+			return nil
 		},
 		"Orders": func(ctx context.Context, sale *stock.Sale) (err error) {
 			for _, err = range sale.Orders(ctx) {
