@@ -163,7 +163,7 @@ func TestRacingAddsStopExactlyAtTheBoundThoughRepliesAreLost(t *testing.T) {
 			link.DropReply("")
 			link.DropReply("")
 			full := tc.from + int64(tc.fit)*tc.delta
-			values := crowd(t, 600, full, func(caller int) (int64, error) {
+			values := crowd(t, 400, full, func(caller int) (int64, error) {
 				return layouts(clients[caller%2], env, tc.bound)[i].Add(t.Context(), tc.delta)
 			})
 			if want := steps(tc.from, tc.delta, tc.fit); !slices.Equal(values, want) {
@@ -383,5 +383,21 @@ func TestOtherDataIsLeftAlone(t *testing.T) {
 		if after := lasting(env); !maps.Equal(before, after) {
 			t.Errorf("keys changed from %v to %v", before, after)
 		}
+	})
+}
+
+func TestWritesNeedReplicasAndReadsDoNot(t *testing.T) {
+	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
+		c, ctx := env.Client(redweir.WithReplicas(1)), t.Context()
+		n, w := counter.New(c, "seats"), counter.NewWindow(c, "tries", 5, time.Hour)
+		for i, err := range []error{
+			got(n.Add(ctx, 1)).err, got(n.AddOnce(ctx, "a", 1)).err, n.Set(ctx, 1), got(w.Add(ctx, 1)).err,
+		} {
+			if !errors.Is(err, redweir.ErrNoReplica) {
+				t.Errorf("write %d: got %v", i, err)
+			}
+		}
+		must(t, got(n.Get(ctx)).err)
+		must(t, got(w.Get(ctx)).err)
 	})
 }

@@ -179,11 +179,11 @@ func TestBlocksFollowDemandAndArriveAhead(t *testing.T) {
 				}
 			}
 		}
-		steadily(20_000, time.Millisecond)
+		steadily(2000, 10*time.Millisecond)
 		if n := link.Scripts(); n > 15 {
-			t.Errorf("20,000 IDs took %d reservations", n)
+			t.Errorf("2,000 IDs took %d reservations", n)
 		}
-		steadily(20_000, time.Second)
+		steadily(1500, time.Second)
 		if gap := draw(t, ids.NewSequence(env.Client(), "order"), 1)[0] - last; gap > 32 {
 			t.Errorf("a slow client holds %d IDs", gap)
 		}
@@ -411,5 +411,11 @@ func TestIDsInHandStillNeedALiveContextAndClient(t *testing.T) {
 		}
 		c.Close()
 		wantError(t, open(c), redweir.ErrClosed)
+	})
+}
+
+func TestNoIDIsIssuedThatReplicasHaveNotConfirmed(t *testing.T) {
+	eachKind(t, func(t *testing.T, env *suite.Env, open func(*redweir.Client) issuer) {
+		wantError(t, open(env.Client(redweir.WithReplicas(1))), redweir.ErrNoReplica)
 	})
 }

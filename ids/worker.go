@@ -43,25 +43,35 @@ func (s *Snowflake) leaseWorker(ctx context.Context) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer claim.Close()
+	if err = w.acquire(ctx, claim, s.epoch); err == nil {
+		err = e.Go(func(ctx context.Context) {
+			defer claim.Close() // while it is open, a closing client waits for the release
+			w.releaseWhenDone(ctx)
+		})
+	}
+	if err != nil {
+		claim.Close()
+		return nil, err
+	}
+	return w, nil
+}
 
+func (w *worker) acquire(ctx context.Context, claim *lease.Claim, epoch int64) error {
 	// A server that has lost its data knows of no holders. Searching from a
 	// random number makes it unlikely to lease one that is still in use.
 	result, err := claim.Try(ctx, batch.Call{Op: claimWorker, Keys: w.keys, Args: []string{
-		w.owner, batch.Millis(workerTTL), batch.Int(s.epoch),
-		batch.Int(max(s.mint.latest(), s.epoch)), batch.Int(rand.Int64N(1 << workerBits)),
+		w.owner, batch.Millis(workerTTL), batch.Int(epoch),
+		batch.Int(max(w.mint.latest(), epoch)), batch.Int(rand.Int64N(1 << workerBits)),
 	}})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if result.Reply.Nil() {
-		return nil, ErrNoWorker
+		return ErrNoWorker
 	}
 	w.number, w.start, w.started = result.Reply.At(0).Int(), result.Reply.At(1).Int(), time.Now()
-	if w.lease, err = claim.Hold(result.Sent); err != nil {
-		return nil, err
-	}
-	return w, e.Go(w.releaseWhenDone)
+	w.lease, err = claim.Hold(result.Sent)
+	return err
 }
 
 // now returns the worker's time, in Unix milliseconds.
