@@ -60,13 +60,15 @@ func (a *acquisition) run(ctx context.Context) error {
 		var pause time.Duration
 		switch {
 		case err != nil:
-			pause, err = a.ridesOut(err)
+			pause, err = a.ridesOut(ctx, err)
 		case isGrant(result.Reply):
 			err = a.accept(a.claim, result)
 			if late++; errors.Is(err, lease.ErrLate) && late < maxLateGrants {
 				continue
 			}
 			return err
+		case result.Reply.At(0).Text() == replyUntidy:
+			continue // each attempt clears more away
 		default:
 			pause, err = a.refused(result.Reply)
 		}
@@ -111,9 +113,9 @@ func (a *acquisition) refused(reply batch.Reply) (time.Duration, error) {
 
 // ridesOut keeps a caller in the queue through the failures that are not tried
 // again further down, for as long as others would be.
-func (a *acquisition) ridesOut(err error) (time.Duration, error) {
+func (a *acquisition) ridesOut(ctx context.Context, err error) (time.Duration, error) {
 	queued := a.ticket != "" && a.ticket != "0"
-	if !queued || !errors.Is(err, errs.ErrNoReplica) && !errors.Is(err, errs.ErrOverloaded) {
+	if !queued || ctx.Err() != nil || !errors.Is(err, errs.ErrNoReplica) && !errors.Is(err, errs.ErrOverloaded) {
 		return 0, err
 	}
 	if a.troubled.IsZero() {

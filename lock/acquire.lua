@@ -6,6 +6,7 @@
 --         {"again", token} if owner held already
 --         {"wait", ticket, ms until it should ask again or -1, foreign}
 --         {"held", holders as gate.list gives them, foreign}
+--         {"untidy"} in place of that, if what is in the way may have lapsed
 --         {"large", size} if owner can never fit
 --         {"barred"} if owner has given up, or been broken
 --         foreign is the ms left to another library's hold, or -1
@@ -43,8 +44,8 @@ local function acquire(owner, term, details, ticket)
     return { 'large', gate.size(owner) }
   end
 
-  gate.tidy()
-  local unswept = queue.sweep()
+  local untidy = gate.tidy()
+  untidy = queue.sweep() or untidy
   local waits = ticket ~= ''
   ticket = waits and (queue.ticket(owner) or ticket ~= '0' and tonumber(ticket)) or nil
   local turn, first = its_turn(owner, ticket)
@@ -61,9 +62,9 @@ local function acquire(owner, term, details, ticket)
     left, foreign = gate.blocker()
   end
   if not waits then
-    return { 'held', (gate.list(1)), foreign and left or -1 }
+    return untidy and { 'untidy' } or { 'held', (gate.list(1)), foreign and left or -1 }
   end
-  return { 'wait', queue.join(owner, ticket), unswept and 0 or left or -1, foreign and left or -1 }
+  return { 'wait', queue.join(owner, ticket), untidy and 0 or left or -1, foreign and left or -1 }
 end
 
 return operate(acquire)

@@ -6,9 +6,10 @@
 -- Replay  would break the next holder, so it is never resent
 
 return operate(function(at_once)
-  local _, count = gate.list(1)
+  local list, count = gate.list(1)
   local _, foreign = gate.blocker()
-  if at_once then
+  -- A ticket has no inbox in its name, and nobody works under it.
+  if at_once or list[1] and not string.find(list[1][1], ':', 1, true) then
     gate.clear()
     queue.stirred = true
     return foreign and 1 or count

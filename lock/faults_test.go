@@ -3,9 +3,11 @@ package lock_test
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -344,5 +346,50 @@ func TestTenThousandLeasesAreRenewedInBatches(t *testing.T) {
 		}
 		equal(t, "keys", len(leftovers(env)), leases)
 		unlockAll(t, held)
+	})
+}
+
+// slowConn delays the next request once delay is set.
+type slowConn struct {
+	net.Conn
+	delay *atomic.Int64
+}
+
+func (c slowConn) Write(b []byte) (int, error) {
+	time.Sleep(time.Duration(c.delay.Swap(0)))
+	return c.Conn.Write(b)
+}
+
+func slowClient(env *suite.Env) (*redweir.Client, *atomic.Int64) {
+	_, dial := env.Link()
+	delay := new(atomic.Int64)
+	return env.ClientOn(env.NewRedis(func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := dial(ctx, network, addr)
+		return slowConn{conn, delay}, err
+	})), delay
+}
+
+func TestCancelThenCloseLeavesNoOrphan(t *testing.T) {
+	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
+		c, delay := slowClient(env)
+		mu := lock.NewMutex(c, "job")
+		check(t, mu.Do(t.Context(), nothing))
+		delay.Store(int64(100 * time.Millisecond))
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+		defer cancel()
+		wantErr(t, errOf(mu.Lock(ctx)), context.DeadlineExceeded)
+		check(t, c.Close())
+		time.Sleep(3 * time.Second)
+		equal(t, "holders", must(lock.Inspect(t.Context(), env.Client(), lock.Ref{Name: "job"}))(t).Held, 0)
+	})
+}
+
+func TestSlowReleaseDoesNotFailDo(t *testing.T) {
+	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
+		c, delay := slowClient(env)
+		check(t, lock.NewMutex(c, "job", lock.WithTTL(500*time.Millisecond)).Do(t.Context(), func(ctx context.Context) error {
+			delay.Store(int64(600 * time.Millisecond))
+			return ctx.Err()
+		}))
 	})
 }

@@ -140,11 +140,15 @@ func (g *gate) enter(ctx context.Context, s stake, wait bool) (*Lease, error) {
 	if l, err := g.reenter(ctx, s, wait); l != nil || err != nil {
 		return l, err
 	}
+	return g.lease(ctx, s, wait)
+}
+
+func (g *gate) lease(ctx context.Context, s stake, wait bool) (*Lease, error) {
 	h, err := g.acquire(ctx, s, wait)
 	if err != nil {
 		return nil, err
 	}
-	return newLease(ctx, grip{hold: h, stake: s}), nil
+	return newLease(ctx, newGrip(h, s, nil)), nil
 }
 
 // do runs fn under the lock.

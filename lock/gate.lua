@@ -9,7 +9,7 @@
 -- A gate keeps the holders, and has these functions:
 --   open(key, ...)           takes the keys
 --   idle()                   true if there is surely no holder and no waiter
---   tidy()                   drops the holders whose time is up
+--   tidy()                   drops some holders whose time is up; true if there may be more
 --   weight(owner)            the permits that owner asks for
 --   size(owner)              the permits that there are
 --   admits(owner, ahead)     whether owner fits once `ahead` permits are taken

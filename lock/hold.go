@@ -4,7 +4,6 @@ import (
 	"errors"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/redweir/redweir/internal/batch"
@@ -47,7 +46,6 @@ type hold struct {
 	owner string
 	token int64
 	kept  *lease.Lease // nil until it is granted
-	users atomic.Int32
 }
 
 func (g *gate) newHold(s stake) *hold {
@@ -80,31 +78,11 @@ func (h *hold) request(op *batch.Op, last string) batch.Call {
 // accept starts the lease that result grants.
 func (h *hold) accept(claim *lease.Claim, result batch.Result) (err error) {
 	if h.token = result.Reply.Int(); result.Reply.Len() > 0 {
-		if h.token = result.Reply.At(1).Int(); result.Strays > 0 {
-			claim.Recognised()
-		}
+		h.token = result.Reply.At(1).Int()
+		claim.Recognised()
 	}
-	h.users.Store(1)
 	h.kept, err = claim.Hold(result.Sent)
 	return err
-}
-
-// share adds a user, unless the last one has gone.
-func (h *hold) share() bool {
-	for {
-		n := h.users.Load()
-		if n == 0 || h.users.CompareAndSwap(n, n+1) {
-			return n > 0
-		}
-	}
-}
-
-// drop removes a user. The last one releases the lock.
-func (h *hold) drop() error {
-	if h.users.Add(-1) == 0 {
-		return errs.Doing("unlock", h.gate.name, h.kept.Release())
-	}
-	return errs.Doing("unlock", h.gate.name, h.lost())
 }
 
 // lost returns an ErrLost if the hold has been lost.

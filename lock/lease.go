@@ -14,7 +14,7 @@ import (
 // Lease is a hold on a lock. It is renewed in the background until it is
 // unlocked or lost, so it must always be unlocked. It is safe for concurrent use.
 type Lease struct {
-	grips     []grip          // one for each lock
+	grips     []*grip         // one for each lock
 	caller    context.Context // for its values
 	enclosing *Lease          // the innermost that the caller's context held
 
@@ -27,15 +27,7 @@ type Lease struct {
 	cancel context.CancelCauseFunc
 }
 
-// grip is a lease's share in a hold.
-type grip struct {
-	*hold
-	stake stake
-	turn  chan struct{} // full while a lease is nested in this grip; guarded by the lease's mu
-	outer chan struct{} // the turn that this grip has, if it is nested
-}
-
-func newLease(ctx context.Context, grips ...grip) *Lease {
+func newLease(ctx context.Context, grips ...*grip) *Lease {
 	l := &Lease{grips: grips, caller: ctx, enclosing: innermost(ctx)}
 	for l.enclosing != nil && l.enclosing.released.Load() {
 		l.enclosing = l.enclosing.enclosing
@@ -46,7 +38,8 @@ func newLease(ctx context.Context, grips ...grip) *Lease {
 // Context returns the context to work under. It ends with cause redweir.ErrLost
 // as soon as the hold can no longer be trusted, and also at Unlock and with any
 // enclosing lease. It has the values of the context that the lock was taken
-// with, but not its deadline.
+// with, but not its deadline. (context.WithoutCancel keeps values, and so does
+// not escape an enclosing lease: start independent work from another context.)
 //
 // Its Err looks at the clock, so the first check after a pause is already right.
 // A context that is derived from it with a cancel function hears a moment later.
@@ -57,8 +50,8 @@ func (l *Lease) Context() context.Context {
 		return l.ctx
 	}
 	ends := make([]context.Context, 0, len(l.grips)+1)
-	for i := range l.grips {
-		ends = append(ends, l.grips[i].kept.Context())
+	for _, held := range l.grips {
+		ends = append(ends, held.kept.Context())
 	}
 	if l.enclosing != nil {
 		ends = append(ends, l.enclosing.Context())
@@ -79,8 +72,8 @@ func (l *Lease) Token() int64 { return l.grips[0].token }
 // unless the lease is renewed first.
 func (l *Lease) Expires() time.Time {
 	earliest := l.grips[0].kept.Expires()
-	for i := range l.grips {
-		if t := l.grips[i].kept.Expires(); t.Before(earliest) {
+	for _, held := range l.grips[1:] {
+		if t := held.kept.Expires(); t.Before(earliest) {
 			earliest = t
 		}
 	}
@@ -109,26 +102,6 @@ func (l *Lease) end() {
 	if l.cancel != nil {
 		l.cancel(nil)
 	}
-}
-
-func dropAll(grips []grip) error {
-	if len(grips) == 1 {
-		return grips[0].drop()
-	}
-	var dropping sync.WaitGroup
-	failures := make([]error, len(grips))
-	for i := range grips {
-		dropping.Go(func() { failures[i] = grips[i].drop() })
-	}
-	dropping.Wait()
-	return errors.Join(failures...)
-}
-
-func (g *grip) drop() error {
-	if g.outer != nil {
-		<-g.outer
-	}
-	return g.hold.drop()
 }
 
 // run calls fn under the lease that take gives, and unlocks it when fn returns

@@ -77,11 +77,11 @@ func (m *Multi) lock(ctx context.Context, wait bool) (l *Lease, err error) {
 	// Losing a lock that is taken ends the wait for the next.
 	taking, stop := context.WithCancel(ctx)
 	defer stop()
-	grips := make([]grip, 0, len(m.gates))
+	grips := make([]*grip, 0, len(m.gates))
 	for _, g := range m.gates {
 		h, err := g.acquire(taking, whole, wait)
 		if err == nil {
-			grips = append(grips, grip{hold: h})
+			grips = append(grips, newGrip(h, whole, nil))
 			defer context.AfterFunc(h.kept.Context(), stop)()
 		}
 		if err := cmp.Or(firstLoss(grips), errs.Doing("lock", g.name, err)); err != nil {
@@ -92,7 +92,7 @@ func (m *Multi) lock(ctx context.Context, wait bool) (l *Lease, err error) {
 	return newLease(ctx, grips...), nil
 }
 
-func firstLoss(grips []grip) error {
+func firstLoss(grips []*grip) error {
 	for _, held := range grips {
 		if err := held.lost(); err != nil {
 			return errs.Doing("lock", held.gate.name, err)
@@ -103,7 +103,7 @@ func firstLoss(grips []grip) error {
 
 // abandon releases grips, and waits for that unless ctx ends, so that a caller
 // that tries again does not meet its own locks.
-func abandon(ctx context.Context, grips []grip) {
+func abandon(ctx context.Context, grips []*grip) {
 	ctx, released := context.WithCancel(ctx)
 	go func() {
 		defer released()

@@ -3,6 +3,7 @@ package lock
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/redweir/redweir"
@@ -107,7 +108,9 @@ func (o *Once) do(ctx context.Context, tick Tick, fn func(context.Context) error
 
 // read returns the server's time, and the latest slot that has finished or -1.
 func (o *Once) read(ctx context.Context, mark []string) (now, finished int64, err error) {
+	span := o.gate.engine.Begin(ctx, "lock.read_tick", o.gate.name)
 	result, err := o.gate.engine.Runner().Do(ctx, batch.Call{Op: readTickOp, Keys: mark})
+	span.End("", err)
 	return result.Reply.At(0).Int(), result.Reply.At(1).Int(), errs.Doing("read the tick of", o.gate.name, err)
 }
 
@@ -117,6 +120,13 @@ func (o *Once) finish(caller context.Context, mark []string, slot int64, keep ti
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(caller), max(o.gate.ttl, batch.DefaultPatience))
 	defer cancel()
 	defer context.AfterFunc(caller, func() { time.AfterFunc(time.Second, cancel) })()
-	_, err := o.gate.engine.Runner().Do(ctx, batch.Call{Op: finishTickOp, Keys: mark, Args: []string{batch.Int(slot), batch.Millis(keep)}})
+	e := o.gate.engine
+	span := e.Begin(caller, "lock.finish_tick", o.gate.name)
+	call := batch.Call{Op: finishTickOp, Keys: mark, Args: []string{batch.Int(slot), batch.Millis(keep)}}
+	_, err := e.Runner().Do(ctx, call)
+	if errors.Is(err, errs.ErrClosed) {
+		_, err = e.DoAfterClose(call)
+	}
+	span.End("", err)
 	return errs.Doing("record the tick of", o.gate.name, err)
 }

@@ -93,3 +93,11 @@ func TestTickIsRecordedEvenIfTheCallerHasGivenUp(t *testing.T) {
 		equal(t, "ran again", must(once.Do(t.Context(), lock.Named("monday"), nothing))(t), false)
 	})
 }
+
+func TestTickThatFinishesAfterCloseIsRecorded(t *testing.T) {
+	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
+		c := env.Client()
+		_, _ = lock.NewOnce(c, "job").Do(t.Context(), lock.Named("a"), func(context.Context) error { return c.Close() })
+		equal(t, "ran again", must(lock.NewOnce(env.Client(), "job").Do(t.Context(), lock.Named("a"), nothing))(t), false)
+	})
+}

@@ -2,8 +2,7 @@ package lock
 
 import (
 	"context"
-
-	"github.com/redweir/redweir/internal/errs"
+	"errors"
 )
 
 // leaseKey finds the innermost lease in a context. The others are its enclosing
@@ -23,8 +22,7 @@ func innermost(ctx context.Context) *Lease {
 // It returns an ErrLost if that lease has been lost.
 func (g *gate) heldBy(ctx context.Context) (*Lease, *grip, error) {
 	for l := innermost(ctx); l != nil; l = l.enclosing {
-		for i := range l.grips {
-			held := &l.grips[i]
+		for _, held := range l.grips {
 			if !g.is(held.gate) {
 				continue
 			}
@@ -48,66 +46,72 @@ func (g *gate) token(ctx context.Context) (int64, bool) {
 // reenter returns a nested lease, or neither that nor an error if ctx does not
 // hold the lock.
 func (g *gate) reenter(ctx context.Context, s stake, wait bool) (*Lease, error) {
-	for s.permits() == 0 { // a semaphore's holder may simply take more
+	for {
 		outer, held, err := g.heldBy(ctx)
 		switch {
 		case held == nil || err != nil:
 			return nil, err
+		case s.permits() > 0:
+			return g.takeMore(ctx, s, wait)
 		case held.stake == reading && s == writing:
 			return nil, ErrUpgrade
 		case !g.reentrant:
 			return nil, ErrAlreadyHeld
-		case g.engine.Context().Err() != nil:
-			return nil, errs.ErrClosed
 		case ctx.Err() != nil:
 			return nil, withLoss(ctx, ctx.Err())
 		}
-
-		nested := grip{hold: held.hold, stake: s}
-		if held.stake != reading {
-			if nested.outer, err = outer.takeTurn(ctx, held, wait); err != nil {
-				return nil, err
-			}
-			if nested.outer == nil {
-				continue
-			}
-		}
-		if held.share() {
-			if held.lost() == nil && !outer.released.Load() {
-				return newLease(ctx, nested), nil
-			}
-			_ = nested.drop() // the next look reports a loss
-		} else if nested.outer != nil {
-			<-nested.outer
+		if l, err := outer.nest(ctx, held, s, wait); l != nil || err != nil {
+			return l, err
 		}
 	}
+}
+
+// takeMore serves a semaphore's holder, which must not wait: it might be waiting
+// for its own permits.
+func (g *gate) takeMore(ctx context.Context, s stake, wait bool) (*Lease, error) {
+	l, err := g.lease(ctx, s, false)
+	if wait && errors.Is(err, ErrHeld) {
+		return nil, ErrAlreadyHeld
+	}
+	return l, err
+}
+
+// nest returns a lease inside held, or neither that nor an error if l ends first.
+func (l *Lease) nest(ctx context.Context, held *grip, s stake, wait bool) (*Lease, error) {
+	if held.stake.exclusive() {
+		if taken, err := l.takeTurn(ctx, held, wait); !taken {
+			return nil, err
+		}
+	}
+	if held.lost() == nil && !l.released.Load() && held.share() {
+		return newLease(ctx, newGrip(held.hold, s, held)), nil
+	}
+	held.endTurn()
 	return nil, nil
 }
 
-// takeTurn waits until no other lease is nested in held. It returns neither a
-// turn nor an error if the hold ends first.
-func (l *Lease) takeTurn(ctx context.Context, held *grip, wait bool) (chan struct{}, error) {
+// takeTurn waits until no other lease is nested in held, or the hold ends.
+func (l *Lease) takeTurn(ctx context.Context, held *grip, wait bool) (bool, error) {
 	l.mu.Lock()
 	if held.turn == nil {
 		held.turn = make(chan struct{}, 1)
 	}
-	turn := held.turn
 	l.mu.Unlock()
 
 	select {
-	case turn <- struct{}{}:
-		return turn, nil
+	case held.turn <- struct{}{}:
+		return true, nil
 	default:
 	}
 	if !wait {
-		return nil, &HeldError{Holder: held.holder()}
+		return false, &HeldError{Holder: held.holder()}
 	}
 	select {
-	case turn <- struct{}{}:
-		return turn, nil
+	case held.turn <- struct{}{}:
+		return true, nil
 	case <-held.kept.Context().Done():
-		return nil, nil
+		return false, nil
 	case <-ctx.Done():
-		return nil, withLoss(ctx, ctx.Err())
+		return false, withLoss(ctx, ctx.Err())
 	}
 }

@@ -111,3 +111,20 @@ func TestLossReachesEveryLeaseInside(t *testing.T) {
 		wantNothingLeft(t, env)
 	})
 }
+
+func TestTurnIsKeptUntilTheInnermostUnlocks(t *testing.T) {
+	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
+		mu := lock.NewMutex(env.Client(), "job", lock.Reentrant())
+		outer := must(mu.Lock(t.Context()))(t)
+		defer outer.Unlock()
+		middle := must(mu.Lock(outer.Context()))(t)
+		inner := must(mu.Lock(middle.Context()))(t)
+		defer inner.Unlock()
+		check(t, middle.Unlock())
+		l, err := mu.TryLock(outer.Context())
+		if err == nil {
+			defer l.Unlock()
+		}
+		wantErr(t, err, lock.ErrHeld)
+	})
+}

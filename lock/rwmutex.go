@@ -64,7 +64,7 @@ func (rw *RWMutex) Downgrade(write *Lease) (*Lease, error) {
 		if err := h.take(ctx, giver, errGivenUp); err != nil {
 			return err
 		}
-		read = newLease(write.caller, grip{hold: h, stake: reading})
+		read = newLease(write.caller, newGrip(h, reading, nil))
 		return nil
 	})
 	return read, errs.Doing("downgrade", rw.gate.name, err)

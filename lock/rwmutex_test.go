@@ -117,3 +117,17 @@ func TestDowngradeLetsNoWriterBetween(t *testing.T) {
 		wantNothingLeft(t, env)
 	})
 }
+
+func TestTryAcquireSeesPastManyDeadHolders(t *testing.T) {
+	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
+		rw := lock.NewRWMutex(env.Client(), "job")
+		dying, cut := env.Faulty()
+		for range 60 {
+			must(lock.NewRWMutex(dying, "job", lock.WithTTL(time.Second)).RLock(t.Context()))(t)
+		}
+		check(t, rw.RDo(t.Context(), nothing))
+		cut.Cut()
+		time.Sleep(5 * time.Second)
+		check(t, must(rw.TryLock(t.Context()))(t).Unlock())
+	})
+}

@@ -44,7 +44,7 @@ func defineScripts(cost int, gate ...string) *scripts {
 		renew:     define(batch.Op{Lane: batch.Renewals, Resend: true, Cost: cost}, "renew.lua"),
 		release:   define(batch.Op{Lane: batch.Plain, Resend: true, Cost: cost}, "release.lua"),
 		inspect:   define(batch.Op{Lane: batch.Plain, Resend: true, Merge: true, Cost: 10 * cost}, "inspect.lua"),
-		interrupt: define(batch.Op{Lane: batch.Plain, Cost: 2 * cost}, "break.lua"),
+		interrupt: define(batch.Op{Lane: batch.Writes, Cost: 2 * cost}, "break.lua"),
 	}
 }
 
@@ -54,10 +54,11 @@ func defineOnGate(op batch.Op, files ...string) *batch.Op {
 
 // The answers of acquire.lua and transfer.lua, besides a bare token.
 const (
-	replyAgain = "again"
-	replyWait  = "wait"
-	replyHeld  = "held"
-	replyLarge = "large"
+	replyAgain  = "again"
+	replyWait   = "wait"
+	replyHeld   = "held"
+	replyUntidy = "untidy"
+	replyLarge  = "large"
 )
 
 func isGrant(reply batch.Reply) bool { return reply.Len() == 0 || reply.At(0).Text() == replyAgain }

@@ -41,6 +41,8 @@ func (s *Semaphore) Do(ctx context.Context, n int64, fn func(ctx context.Context
 }
 
 // Acquire waits for n permits. If n exceeds the size, it returns [ErrTooLarge].
+// If ctx holds permits already it could be waiting for itself, so it returns
+// [ErrAlreadyHeld] rather than wait.
 func (s *Semaphore) Acquire(ctx context.Context, n int64) (*Lease, error) {
 	return s.acquire(ctx, n, true)
 }

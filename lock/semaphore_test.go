@@ -1,6 +1,7 @@
 package lock_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -79,5 +80,34 @@ func TestSizeChangesWhileItIsHeld(t *testing.T) {
 
 		check(t, admin.ResetSize(ctx))
 		equal(t, "size", must(sem.Size(ctx))(t), 2)
+	})
+}
+
+func TestLateGrantsLeakNoPermits(t *testing.T) {
+	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
+		const size = 201
+		steady := lock.NewSemaphore(env.Client(), "job", size)
+		defer must(steady.Acquire(t.Context(), 1))(t).Unlock()
+		// 120 holders die, and ours lapses after theirs.
+		dying, cut := env.Faulty()
+		for range 120 {
+			must(lock.NewSemaphore(dying, "job", size, lock.WithTTL(400*time.Millisecond)).Acquire(t.Context(), 1))(t)
+		}
+		cut.Cut()
+		c, link := env.Faulty()
+		link.DelayReply("job", 800*time.Millisecond)
+		check(t, lock.NewSemaphore(c, "job", size, lock.WithTTL(500*time.Millisecond)).Do(t.Context(), 1, nothing))
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+		defer cancel()
+		check(t, steady.Do(ctx, size-1, nothing))
+	})
+}
+
+func TestSemaphoreHolderDoesNotWaitForItself(t *testing.T) {
+	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
+		sem := lock.NewSemaphore(env.Client(), "job", 1)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		wantErr(t, sem.Do(ctx, 1, func(ctx context.Context) error { return sem.Do(ctx, 1, nothing) }), lock.ErrAlreadyHeld)
 	})
 }

@@ -72,5 +72,5 @@ func (m *Mutex) adopt(ctx context.Context, t Ticket) (*Lease, error) {
 	if err := h.take(ctx, string(t), ErrTicketSpent); err != nil {
 		return nil, err
 	}
-	return newLease(ctx, grip{hold: h}), nil
+	return newLease(ctx, newGrip(h, whole, nil)), nil
 }

@@ -16,6 +16,7 @@ func TestTicketHasOneAdopter(t *testing.T) {
 	t.Parallel()
 	for _, k := range kinds[:2] {
 		t.Run(k.what, func(t *testing.T) {
+			t.Parallel()
 			suite.Run(t, func(t *testing.T, env *suite.Env) {
 				s := about(t, env, k)
 				var opts []lock.Option
@@ -105,5 +106,16 @@ func FuzzNoOtherTextAdoptsALock(f *testing.F) {
 			wantErr(t, err, lock.ErrTicketSpent)
 		}
 		check(t, held.Context().Err())
+	})
+}
+
+func TestBrokenTicketFreesTheLock(t *testing.T) {
+	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
+		c := env.Client()
+		mu := lock.NewMutex(c, "job")
+		ticket := must(mu.Handoff(must(mu.Lock(t.Context()))(t), time.Hour))(t)
+		equal(t, "holders", must(lock.Break(t.Context(), c, lock.Ref{Name: "job"}))(t), 1)
+		wantErr(t, errOf(mu.Adopt(t.Context(), ticket)), lock.ErrTicketSpent)
+		wantNothingLeft(t, env)
 	})
 }

@@ -19,7 +19,7 @@ func (g *gate) give(l *Lease, operation string, pass func(ctx context.Context, g
 	case l == nil || len(l.grips) != 1 || !g.is(l.grips[0].gate) || !l.grips[0].stake.exclusive():
 		return errs.Invalid("the lease is not an exclusive one on this lock alone")
 	}
-	held := &l.grips[0]
+	held := l.grips[0]
 	l.unlocking.Lock()
 	defer l.unlocking.Unlock()
 	switch {

@@ -44,10 +44,13 @@ function gate.idle()
 end
 
 function gate.tidy()
-  for _, owner in ipairs(redis.call('ZRANGEBYSCORE', ends, 0, '(' .. int(now_ms()), 'LIMIT', 0, 50)) do
+  local MOST = 50
+  local lapsed = redis.call('ZRANGEBYSCORE', ends, 0, '(' .. int(now_ms()), 'LIMIT', 0, MOST)
+  for _, owner in ipairs(lapsed) do
     gate.remove(owner)
     queue.stirred = true
   end
+  return #lapsed == MOST
 end
 
 function gate.weight(owner)
@@ -99,8 +102,8 @@ end
 gate.extend = extend
 
 function gate.add(owner, record, term)
-  redis.call('HSET', holders, owner, int(era) .. ' ' .. record)
-  taken = taken + gate.weight(owner)
+  -- An owner that has lapsed, and is not tidied away yet, is counted already.
+  taken = taken + gate.weight(owner) * redis.call('HSET', holders, owner, int(era) .. ' ' .. record)
   save()
   extend(owner, term)
 end

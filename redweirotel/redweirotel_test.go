@@ -99,9 +99,9 @@ func TestPrometheusSeesEveryKindOfEvent(t *testing.T) {
 			`redweir_lease_duration_seconds_count{redweir_kind="lock"} 1`,
 			`redweir_lease_lost_total{redweir_kind="lock"} 1`,
 			`redweir_lease_renewal_failures_total{redweir_kind="lock"} `,
-			`redweir_batch_size_count{redweir_script="lock/acquire"} `,
-			`redweir_script_duration_seconds_count{redweir_script="lock/acquire"} `,
-			`redweir_script_loads_total{redweir_script="lock/acquire"} 1`,
+			`redweir_batch_size_count{redweir_script="lock/acquire+exclusive"} `,
+			`redweir_script_duration_seconds_count{redweir_script="lock/acquire+exclusive"} `,
+			`redweir_script_loads_total{redweir_script="lock/acquire+exclusive"} 1`,
 		}
 		if env.Name == "sentinel" {
 			want = append(want, `redweir_replica_wait_duration_seconds_count{redweir_outcome="ok"} `)

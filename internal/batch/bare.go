@@ -2,10 +2,12 @@ package batch
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/keys"
 	"github.com/redweir/redweir/internal/lua"
 	"github.com/redweir/redweir/internal/topology"
 )
@@ -22,6 +24,42 @@ func Bare(script *lua.Script, traits lua.Traits) *Op {
 		Lane: Scripts, Resend: traits.Replayable || traits.ReadOnly, Cost: bareCost,
 		script: script, bare: true, readOnly: traits.ReadOnly,
 	}
+}
+
+// MaxBareValues and MaxBareBytes bound the keys and arguments of a bare call,
+// together.
+const (
+	MaxBareValues = 100_000
+	MaxBareBytes  = 16 << 20
+)
+
+// bytesPerMicrosecond is roughly how fast a server takes arguments in.
+const bytesPerMicrosecond = 1000
+
+// checkBare refuses a call that is too large or that no node could run, and
+// prices the others by their size.
+func (r *Runner) checkBare(call *Call) error {
+	values, size := len(call.Keys)+len(call.Args), 0
+	if values > MaxBareValues {
+		return errs.Invalid("the call has %d keys and arguments; the most is %d", values, MaxBareValues)
+	}
+	for _, arg := range call.Args {
+		size += len(arg)
+	}
+	for _, key := range call.Keys {
+		size += len(key)
+	}
+	if size > MaxBareBytes {
+		return errs.Invalid("the call's keys and arguments have %d bytes; the most is %d", size, MaxBareBytes)
+	}
+	if len(call.Keys) > 1 && r.topology.Sharded() {
+		slot := keys.Slot(call.Keys[0])
+		if i := slices.IndexFunc(call.Keys, func(key string) bool { return keys.Slot(key) != slot }); i >= 0 {
+			return errs.Invalid("keys %.200q and %.200q are in different Cluster slots; give them the same {hash tag}", call.Keys[0], call.Keys[i])
+		}
+	}
+	call.Cost += values/4 + size/bytesPerMicrosecond
+	return nil
 }
 
 // encodeBare returns the command for the one call in sc.

@@ -180,18 +180,18 @@ func (f *flight) deliver(pt *part, outcomes []outcome) {
 	}
 	if pt.op.Resend {
 		if slices.ContainsFunc(outcomes, unconfirmed) && !errors.Is(f.unconfirmed, errs.ErrNoReplica) {
-			pt.doubted = true
+			pt.doubted, pt.repeated = true, true
 			f.retry(f.unconfirmed, pt)
 			return
 		}
 		if slices.ContainsFunc(outcomes, func(o outcome) bool { return errors.Is(o.err, errMigrated) }) {
-			pt.doubted, pt.alone = true, true
+			pt.doubted, pt.repeated, pt.alone = true, true, true
 			f.retry(errMigrated, pt)
 			return
 		}
 	}
 
-	result := Result{Sent: f.sent, Resent: pt.doubted, Strays: pt.strays}
+	result := Result{Sent: f.sent, Resent: pt.doubted, Strays: pt.strays, Repeated: pt.repeated}
 	calls := pt.calls
 	for _, o := range outcomes {
 		err := o.err

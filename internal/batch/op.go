@@ -13,7 +13,6 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/redweir/redweir/internal/errs"
 	"github.com/redweir/redweir/internal/lua"
 )
 
@@ -94,16 +93,6 @@ type Call struct {
 	Abandoned func(Result)
 }
 
-// check refuses a call that the shape cannot describe, which would garble the
-// rest of its batch.
-func (c *Call) check() error {
-	if !c.Op.bare && (len(c.Keys) == 0 || len(c.Keys) > MaxKeys || len(c.Args) > MaxArgs) {
-		return errs.Invalid("a call has %d keys and %d arguments; it may have 1 to %d, and up to %d",
-			len(c.Keys), len(c.Args), MaxKeys, MaxArgs)
-	}
-	return nil
-}
-
 // routingKey returns the key that decides where keys are sent.
 func routingKey(keys []string) string {
 	if len(keys) == 0 {
@@ -126,4 +115,8 @@ type Result struct {
 	Resent bool
 	// Strays counts attempts that went unanswered, and so may yet arrive.
 	Strays int
+	// Repeated says that an attempt before the last is known to have run.
+	Repeated bool
+	// Abandoned says that Call.Abandoned is yet to be called, or has just been.
+	Abandoned bool
 }

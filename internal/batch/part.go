@@ -28,6 +28,7 @@ type part struct {
 
 	receipt  receipt
 	doubted  bool      // an attempt may have run
+	repeated bool      // one is known to have
 	strays   int       // attempts that went unanswered
 	failures int       // attempts that settled nothing
 	failing  time.Time // since the first of them

@@ -21,14 +21,15 @@ type pending struct {
 	waiting *atomic.Int64       // of the lane that admitted it
 	refusal error               // why DoAll could not queue it
 
-	mu       sync.Mutex
-	inFlight bool
-	doubted  bool  // an attempt that has ended may have run
-	cause    error // why the last attempt failed
-	left     bool  // Do has returned
-	finished bool
-	result   Result
-	err      error
+	mu        sync.Mutex
+	inFlight  bool
+	doubted   bool  // an attempt that has ended may have run
+	cause     error // why the last attempt failed
+	left      bool  // Do has returned
+	abandoned bool  // and the call may take effect all the same
+	finished  bool
+	result    Result
+	err       error
 }
 
 // leave is called by Do when its context ends. It returns a nil error if the
@@ -41,10 +42,11 @@ func (p *pending) leave() (Result, error) {
 	}
 	p.left = true
 	err := p.contextError()
-	if p.inFlight || p.doubted {
-		err = errs.Unknown(err)
+	result := p.result
+	if p.abandoned = p.inFlight || p.doubted; p.abandoned {
+		result.Abandoned, err = true, errs.Unknown(err)
 	}
-	return p.result, err
+	return result, err
 }
 
 func (p *pending) contextError() error {
@@ -112,7 +114,7 @@ func (p *pending) finish(result Result, err error) {
 		return
 	}
 	p.finished, p.result, p.err = true, result, err
-	left, exposed := p.left, p.inFlight || p.doubted
+	left, abandoned := p.left, p.abandoned
 	p.mu.Unlock()
 
 	p.waiting.Add(-1)
@@ -121,7 +123,7 @@ func (p *pending) finish(result Result, err error) {
 		p.notify(result, err)
 	case !left:
 		p.done <- struct{}{} // from here on, Do may reuse p
-	case exposed && p.Abandoned != nil:
+	case abandoned && p.Abandoned != nil:
 		p.Abandoned(result)
 	}
 }

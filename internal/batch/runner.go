@@ -41,7 +41,7 @@ func NewRunner(t *topology.Topology, clientID string) *Runner {
 // Do makes a call and waits for its result, or for ctx to end. An error that
 // does not match ErrOutcomeUnknown means that the call changed nothing.
 func (r *Runner) Do(ctx context.Context, call Call) (Result, error) {
-	if err := cmp.Or(call.check(), ctx.Err()); err != nil {
+	if err := cmp.Or(r.check(&call), ctx.Err()); err != nil {
 		return Result{}, err
 	}
 	p := r.newPending(ctx, call)
@@ -57,7 +57,8 @@ func (r *Runner) DoAll(ctx context.Context, calls []Call, done func(i int, resul
 	all, byLane := make([]*pending, len(calls)), map[*lane][]*pending{}
 	for i, call := range calls {
 		p := r.newPending(ctx, call)
-		if all[i], p.refusal = p, cmp.Or(call.check(), ctx.Err()); p.refusal == nil {
+		all[i] = p
+		if p.refusal = cmp.Or(r.check(&p.Call), ctx.Err()); p.refusal == nil {
 			l := r.route(call)
 			byLane[l] = append(byLane[l], p)
 		}
@@ -77,6 +78,19 @@ func (r *Runner) DoAll(ctx context.Context, calls []Call, done func(i int, resul
 		result, err := r.await(p)
 		done(i, result, err)
 	}
+}
+
+// check refuses a call that the shape cannot describe, which would garble the
+// rest of its batch.
+func (r *Runner) check(call *Call) error {
+	switch {
+	case call.Op.bare:
+		return r.checkBare(call)
+	case len(call.Keys) == 0 || len(call.Keys) > MaxKeys || len(call.Args) > MaxArgs:
+		return errs.Invalid("a call has %d keys and %d arguments; it may have 1 to %d, and up to %d",
+			len(call.Keys), len(call.Args), MaxKeys, MaxArgs)
+	}
+	return nil
 }
 
 func (r *Runner) newPending(ctx context.Context, call Call) *pending {
@@ -111,7 +125,7 @@ func (r *Runner) await(p *pending) (Result, error) {
 // must not block. It is never refused for overload, so the caller must bound
 // how many it starts.
 func (r *Runner) Start(ctx context.Context, call Call, done func(Result, error)) {
-	err := call.check()
+	err := r.check(&call)
 	if err == nil {
 		err = r.route(call).add(unbounded, &pending{Call: call, ctx: ctx, notify: done})
 	}

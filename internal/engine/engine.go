@@ -79,7 +79,7 @@ func New(rdb redis.UniversalClient, cfg Config) (*Client, error) {
 	id := rand.Text()[:idLength]
 	c := &Client{cfg: cfg, rdb: rdb, topology: t, inbox: cfg.Keys.Inbox(id)}
 	c.runner = batch.NewRunner(t, id)
-	c.keeper = lease.NewKeeper(c.runner, cfg.Log, cfg.Listener, c.doAfterClose)
+	c.keeper = lease.NewKeeper(c.runner, cfg.Log, cfg.Listener, c.DoAfterClose)
 	c.hub = wake.NewHub(t, c.inbox)
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.close = sync.OnceValue(c.shutDown)
@@ -185,9 +185,10 @@ func (c *Client) shutDown() error {
 // afterCloseTimeout bounds a call that is made after Close.
 const afterCloseTimeout = time.Second
 
-// doAfterClose makes one call through a client that lives just for it. It lets
-// a holder that was still working at Close release its lease.
-func (c *Client) doAfterClose(call batch.Call) (batch.Result, error) {
+// DoAfterClose makes one call through a client that lives just for it. It lets
+// a holder that was still working at Close release its lease, and
+// record its work.
+func (c *Client) DoAfterClose(call batch.Call) (batch.Result, error) {
 	rdb := c.rdb
 	if c.cfg.Redial != nil {
 		rdb = c.cfg.Redial()

@@ -34,6 +34,9 @@ type pairFunc func(ctx context.Context, target net.Addr) (near, far net.Conn, er
 func (l *Link) dialer(dial Dialer, pair pairFunc) Dialer {
 	return func(ctx context.Context, network, addr string) (net.Conn, error) {
 		refused := &net.OpError{Op: "dial", Net: network, Err: syscall.ECONNREFUSED}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		if !l.accepting() {
 			return nil, refused
 		}

@@ -59,7 +59,9 @@ type Claim struct {
 	terms   Terms
 	exposed bool // the server may have a grant or a place for this owner
 	strays  int  // attempts that may yet reach the server
+	ran     bool // an attempt that was answered may have been granted
 	held    bool
+	left    bool // the last attempt is still in flight, and ends the chore
 }
 
 // Claim starts an acquisition.
@@ -73,15 +75,19 @@ func (k *Keeper) Claim(terms Terms) (*Claim, error) {
 	return &Claim{keeper: k, terms: terms}, nil
 }
 
-// Try makes one attempt.
+// Try makes one attempt. Once ctx has ended, it must not be called again.
 func (c *Claim) Try(ctx context.Context, call batch.Call) (batch.Result, error) {
 	// An attempt that is still in flight may land after Close's release, so it
 	// gets a release of its own.
-	call.Abandoned = func(result batch.Result) { c.undo(result.Strays > 0) }
+	call.Abandoned = func(result batch.Result) {
+		c.undo(result.Strays > 0)
+		c.keeper.endChore()
+	}
 	result, err := c.keeper.runner.Do(ctx, call)
 	c.strays += result.Strays
+	c.left, c.ran = result.Abandoned, c.ran || result.Repeated
 	if errors.Is(err, errs.ErrOutcomeUnknown) {
-		c.exposed = true
+		c.exposed, c.ran = true, true
 	}
 	return result, err
 }
@@ -89,13 +95,17 @@ func (c *Claim) Try(ctx context.Context, call batch.Call) (batch.Result, error) 
 // Queued records that the owner has a place to give up.
 func (c *Claim) Queued() { c.exposed = true }
 
-// Recognised records that the script found the owner holding already, which
-// accounts for one unanswered attempt.
-func (c *Claim) Recognised() { c.strays = max(c.strays-1, 0) }
+// Recognised records that the script found the owner holding already. That
+// accounts for one unanswered attempt, if no other can have been granted.
+func (c *Claim) Recognised() {
+	if !c.ran {
+		c.strays = max(c.strays-1, 0)
+	}
+}
 
 // Hold turns a grant into a lease. sent is when the granted attempt was sent.
 func (c *Claim) Hold(sent time.Time) (*Lease, error) {
-	c.exposed = true
+	c.exposed, c.ran = true, true
 	l, err := c.keeper.hold(c.terms, sent, c.strays > 0)
 	c.held = err == nil
 	return l, err
@@ -110,7 +120,9 @@ func (c *Claim) Close() {
 	if (c.exposed || c.strays > 0) && !c.held {
 		c.undo(c.strays > 0)
 	}
-	c.keeper.endChore()
+	if !c.left {
+		c.keeper.endChore()
+	}
 }
 
 func (c *Claim) undo(bar bool) {

@@ -48,7 +48,11 @@ type boundContext struct {
 }
 
 func (c *boundContext) poll() {
-	if c.Context.Err() != nil || c.parent.Err() != nil {
+	if c.Context.Err() != nil {
+		return
+	}
+	if c.parent.Err() != nil {
+		<-c.Context.Done() // the parent may still be telling its children
 		return
 	}
 	for _, other := range c.others {

@@ -140,16 +140,14 @@ func (l *Lease) renew(answered func()) {
 	call := l.terms.Calls.Renew(term)
 	call.Patience = l.terms.retryEvery()
 	k.runner.Start(l.ctx, call, func(result batch.Result, err error) {
+		if err != nil && !errors.Is(context.Cause(l.ctx), context.Canceled) {
+			l.reportFailure(err)
+		}
 		switch {
 		case l.Err() != nil: // a lost lease is never taken up again
 		case errors.Is(err, errs.ErrWrongType), err == nil && result.Reply.Int() != 1:
 			l.end(errGone)
-		case err != nil:
-			k.log.Debug("redweir: renewal failed", "name", l.terms.Name, "error", err)
-			if k.listener != nil {
-				k.listener.RenewalFailed(string(l.terms.Kind), l.terms.Name)
-			}
-		default:
+		case err == nil:
 			k.mu.Lock()
 			if _, ok := k.held[l]; ok {
 				l.extend(result.Sent.Sub(k.epoch), term)
@@ -160,6 +158,14 @@ func (l *Lease) renew(answered func()) {
 			answered()
 		}
 	})
+}
+
+func (l *Lease) reportFailure(err error) {
+	k := l.keeper
+	k.log.Debug("redweir: renewal failed", "name", l.terms.Name, "error", err)
+	if k.listener != nil {
+		k.listener.RenewalFailed(string(l.terms.Kind), l.terms.Name)
+	}
 }
 
 // Surrender ends the lease without telling the server. It returns an ErrLost if
@@ -180,8 +186,10 @@ func (l *Lease) Release() error {
 	lost := l.Surrender()
 	outcome := make(chan error, 1)
 	report := func(result batch.Result, err error) {
-		// After a lost reply, a lease that is gone is one that we released.
-		if errors.Is(err, errs.ErrWrongType) || err == nil && result.Reply.Int() != 1 && !result.Resent {
+		// A lease that is gone was not broken if an earlier attempt may have
+		// released it, or if it may have lapsed while the release was on its way.
+		explained := result.Resent || !time.Now().Before(l.Expires())
+		if errors.Is(err, errs.ErrWrongType) || err == nil && result.Reply.Int() != 1 && !explained {
 			err = errGone
 		}
 		outcome <- err

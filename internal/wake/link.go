@@ -94,25 +94,32 @@ func (k *link) connect(beats <-chan time.Time) error {
 	defer cancel(nil)
 	era := k.node.Replicas.Era()
 	conn := k.node.Client.Subscribe(ctx)
-	var silent atomic.Int32
-	k.hub.running.Go(func() { cancel(k.receive(ctx, conn, &silent)) })
+	err := k.subscribe(ctx, conn, true)
 	k.hub.running.Go(func() {
 		<-ctx.Done()
 		_ = conn.Close() // nothing is left to flush
 	})
+	if err != nil {
+		return err
+	}
 
-	err := k.subscribe(ctx, conn, true)
+	// go-redis would redial by itself, under a mutex that the other goroutines
+	// here then wait for. It reads and writes under an ended context, but cannot dial.
+	noDial, end := context.WithCancel(ctx)
+	end()
+	var silent atomic.Int32
+	k.hub.running.Go(func() { cancel(k.receive(noDial, conn, &silent)) })
 	for err == nil {
 		select {
 		case <-ctx.Done():
 			err = context.Cause(ctx)
 		case <-k.changed:
-			err = k.subscribe(ctx, conn, false)
+			err = k.subscribe(noDial, conn, false)
 		case <-beats:
 			if silent.Add(1) > silentBeats || k.node.Replicas.Era() != era {
 				return errStale
 			}
-			err = k.heartbeat(ctx, conn)
+			err = k.heartbeat(noDial, conn)
 		}
 	}
 	return err
