@@ -7,6 +7,8 @@
 -- Reading  the same
 
 do
+  local newborn -- the history of a bucket that was unused until now
+
   local function read(key, rule)
     local time, stored = now(), redis.call('GET', key)
     if stored then
@@ -29,8 +31,10 @@ do
 
   local function spell(rule, used, credit, history)
     rule.stamp = rule.stamp or format('%d %s', now(), rule.per_text)
-    rule.newborn = rule.newborn or format('%d 0', now())
-    return format('1 %d %d %s %s', used, credit, rule.stamp, history or rule.newborn)
+    if not history then
+      newborn = newborn or format('%d 0', now())
+    end
+    return format('1 %d %d %s %s', used, credit, rule.stamp, history or newborn)
   end
 
   local function write(key, rule, used, credit, state)

@@ -3,7 +3,6 @@ package limit_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"time"
 
 	"github.com/redweir/redweir"
@@ -16,7 +15,7 @@ func connect() (c *redweir.Client, done func()) {
 	store := redweirtest.NewStore()
 	c, err := store.Open()
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	return c, store.Close
 }
@@ -26,7 +25,7 @@ func try(l *limit.Limiter, costs ...int64) {
 	for _, cost := range costs {
 		switch d, err := l.AllowN(context.Background(), "ann", cost); {
 		case err != nil:
-			log.Fatal(err)
+			panic(err)
 		case d.Allowed:
 			fmt.Printf("%d allowed, %d left\n", cost, d.Remaining)
 		case d.TooLarge:
@@ -46,7 +45,7 @@ func Example() {
 	d, err := l.Allow(ctx, userID)
 	switch {
 	case err != nil:
-		log.Fatal(err)
+		panic(err)
 	case d.Allowed:
 		fmt.Println(d.Remaining, "left")
 	default:
@@ -109,7 +108,7 @@ func ExampleQuota() {
 	defer done()
 	berlin, err := time.LoadLocation("Europe/Berlin")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	try(limit.New(c, "plan", limit.Quota(10_000, limit.Month, berlin)), 250)
 	// Output: 250 allowed, 9750 left
@@ -150,7 +149,7 @@ func ExampleLimiter_Wait() {
 	partner := limit.New(c, "partner", limit.LeakyBucket(50, time.Second))
 	for page := range 3 {
 		if err := partner.Wait(ctx, "search"); err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		fmt.Println("fetching page", page)
 	}
@@ -168,7 +167,7 @@ func ExampleLimiter_Settle() {
 	words := limit.New(c, "words", limit.SlidingWindow(100_000, time.Hour))
 	d, err := words.Acquire(ctx, "ann", 4000) // an estimate
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	err = words.Settle(ctx, d, generate())
 

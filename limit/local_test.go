@@ -21,9 +21,9 @@ func TestAFloodOfRefusalsCostsOneCallIn100ms(t *testing.T) {
 		handle := func() *limit.Limiter { return limit.New(c, "api", limit.TokenBucket(1, time.Minute, 5)) }
 		allow(t, handle(), "a", 5, true, 0)
 		before := link.Scripts()
-		for i := range time.Duration(1000) {
+		for i := range 1000 {
 			cost := 1 + int64(i%4)
-			want := time.Duration(cost)*time.Minute - i*time.Millisecond
+			want := time.Duration(cost)*time.Minute - time.Duration(i)*time.Millisecond
 			if d := allow(t, handle(), "a", cost, false, 0); d.RetryAfter != want || d.Limits()[0].RetryAfter != want {
 				t.Fatalf("cost %d: RetryAfter is %v, want %v", cost, d.RetryAfter, want)
 			}

@@ -3,7 +3,6 @@ package grpclimit_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"time"
 
 	"google.golang.org/grpc"
@@ -18,13 +17,13 @@ func Example() {
 	defer store.Close()
 	c, err := store.Open()
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	l := limit.New(c, "rpc", limit.FixedWindow(1, time.Minute))
 	limited, err := grpclimit.New(l, grpclimit.ByMetadata("x-api-key"))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	server := grpc.NewServer(
 		grpc.ChainUnaryInterceptor(limited.Unary),

@@ -2,7 +2,6 @@ package httplimit_test
 
 import (
 	"fmt"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"time"
@@ -17,19 +16,19 @@ func Example() {
 	defer store.Close()
 	c, err := store.Open()
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	api := http.NotFoundHandler()
 
 	ips := limit.New(c, "ip", limit.FixedWindow(120, time.Minute))
 	byAddress, err := httplimit.New(ips, httplimit.ByAddress(), httplimit.WithTrustedProxies("10.0.0.0/8"))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	keys := limit.New(c, "key", limit.FixedWindow(5, time.Minute))
 	byKey, err := httplimit.New(keys, httplimit.ByHeader("X-API-Key"))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	handler := byAddress(byKey(api))
 
@@ -47,7 +46,7 @@ func ExampleTransport() {
 	defer store.Close()
 	c, err := store.Open()
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
@@ -57,7 +56,7 @@ func ExampleTransport() {
 
 	response, err := client.Get(server.URL)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer response.Body.Close()
 	fmt.Println(response.Status)

@@ -70,7 +70,7 @@ func cutLast(list string, separator byte) (rest, last string) {
 	i := len(list) - 1
 	for quoted := false; i >= 0 && (quoted || list[i] != separator); i-- {
 		// Inside a string, only an escaped quote comes after a backslash.
-		if list[i] == '"' && !(quoted && i > 0 && list[i-1] == '\\') {
+		if escaped := quoted && i > 0 && list[i-1] == '\\'; list[i] == '"' && !escaped {
 			quoted = !quoted
 		}
 	}
