@@ -95,13 +95,21 @@ func (k *Keeper) unschedule(l *Lease) {
 func (k *Keeper) renewRound(r *round) {
 	k.mu.Lock()
 	leases, now := slices.Collect(maps.Keys(r.leases)), k.now()
+	var unconfirmed []*Lease
 	for _, l := range leases {
+		if l.renewing && k.listener != nil {
+			unconfirmed = append(unconfirmed, l)
+		}
+		l.renewing = true
 		// The next try does not wait for this one, which may be stalled.
 		k.schedule(l, now+l.terms.retryEvery())
 	}
 	k.mu.Unlock()
 	for _, l := range leases {
 		l.renew(nil)
+	}
+	for _, l := range unconfirmed {
+		k.listener.RenewalFailed(string(l.terms.Kind), l.terms.Name)
 	}
 }
 

@@ -35,8 +35,9 @@ type Lease struct {
 	expires atomic.Int64 // the earliest that the server may end it; only rises
 
 	// Guarded by the keeper's mu.
-	timer *time.Timer
-	round *round
+	timer    *time.Timer
+	round    *round
+	renewing bool // a renewal has been started since the last that was confirmed
 }
 
 func (k *Keeper) hold(terms Terms, sent time.Time, bar bool) (*Lease, error) {
@@ -68,6 +69,7 @@ func (l *Lease) extend(sent, term time.Duration) {
 		return
 	}
 	l.expires.Store(int64(expires))
+	l.renewing = false
 	if expires < l.limit {
 		l.keeper.schedule(l, sent+l.terms.renewEvery())
 	} else {
@@ -140,14 +142,13 @@ func (l *Lease) renew(answered func()) {
 	call := l.terms.Calls.Renew(term)
 	call.Patience = l.terms.retryEvery()
 	k.runner.Start(l.ctx, call, func(result batch.Result, err error) {
-		if err != nil && !errors.Is(context.Cause(l.ctx), context.Canceled) {
-			l.reportFailure(err)
-		}
 		switch {
 		case l.Err() != nil: // a lost lease is never taken up again
 		case errors.Is(err, errs.ErrWrongType), err == nil && result.Reply.Int() != 1:
 			l.end(errGone)
-		case err == nil:
+		case err != nil:
+			k.log.Debug("redweir: renewal failed", "name", l.terms.Name, "error", err)
+		default:
 			k.mu.Lock()
 			if _, ok := k.held[l]; ok {
 				l.extend(result.Sent.Sub(k.epoch), term)
@@ -158,14 +159,6 @@ func (l *Lease) renew(answered func()) {
 			answered()
 		}
 	})
-}
-
-func (l *Lease) reportFailure(err error) {
-	k := l.keeper
-	k.log.Debug("redweir: renewal failed", "name", l.terms.Name, "error", err)
-	if k.listener != nil {
-		k.listener.RenewalFailed(string(l.terms.Kind), l.terms.Name)
-	}
 }
 
 // Surrender ends the lease without telling the server. It returns an ErrLost if

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/redis/rueidis"
+
+	"github.com/redweir/redweir/counter"
+	"github.com/redweir/redweir/ids"
+)
+
+// counting returns the work of drawing numbers that rise for each caller. highest reads, after the
+// work, a number that must have counted every draw.
+func counting(draw, highest func() (int64, error)) work {
+	return work{
+		do: func(c *caller) error {
+			n, err := draw()
+			if err == nil && n <= c.last {
+				err = fmt.Errorf("%d follows %d", n, c.last)
+			}
+			c.last = n
+			return err
+		},
+		verify: func(done int64) error {
+			n, err := highest()
+			if err == nil && n < done {
+				err = fmt.Errorf("%d draws reached only %d", done, n)
+			}
+			return err
+		},
+	}
+}
+
+var ourCounter = contender{"Redweir", func(s *stage, _ int) (work, error) {
+	c, err := s.redweir()
+	seats := counter.New(c, "seats", counter.WithMax(units))
+	return counting(func() (int64, error) { return seats.Add(ctx, 1) }, func() (int64, error) { return seats.Get(ctx) }), err
+}}
+
+var rueidisIncr = contender{"INCR on rueidis", func(s *stage, _ int) (work, error) {
+	client, err := rueidis.NewClient(s.rueidis())
+	if err != nil {
+		return work{}, err
+	}
+	s.clients = append(s.clients, closer(client.Close))
+	return counting(
+		func() (int64, error) { return client.Do(ctx, client.B().Incr().Key("seats").Build()).AsInt64() },
+		func() (int64, error) { return s.admin().Get(ctx, "seats").Int64() }), nil
+}}
+
+var ourSequence = contender{"Redweir", func(s *stage, _ int) (work, error) {
+	c, err := s.redweir()
+	if err != nil {
+		return work{}, err
+	}
+	other, err := s.redweir()
+	orders := ids.NewSequence(c, "order")
+	return counting(
+		func() (int64, error) { return orders.Next(ctx) },
+		func() (int64, error) { return ids.NewSequence(other, "order").Next(ctx) }), err
+}}
+
+var incrPerID = contender{"INCR on go-redis", func(s *stage, _ int) (work, error) {
+	rdb := s.redis()
+	return counting(
+		func() (int64, error) { return rdb.Incr(ctx, "order").Result() },
+		func() (int64, error) { return rdb.Get(ctx, "order").Int64() }), nil
+}}

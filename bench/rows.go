@@ -1,0 +1,68 @@
+package main
+
+import (
+	"time"
+
+	"github.com/redweir/redweir/limit"
+)
+
+// allRows is the table. Rows with the same setting stand together, so that each deployment starts once.
+func allRows(java *jvm) []row {
+	const hold = 200 * time.Microsecond
+	var (
+		bucket     = limit.TokenBucket(1, refill, burst)
+		hotKey     = func(opts ...limit.Option) contender { return ourLimiter(oneKey, bucket, opts...) }
+		besideRate = func(t traffic) []contender { return []contender{redisRate(t)} }
+		spread     = func(id, title string, policy limit.Policy, peer contender) row {
+			return row{id: id, title: title + ", 100,000 keys", callers: 256, us: ourLimiter(manyKeys, policy), peers: []contender{peer}}
+		}
+		lockPeers = func(how locking) []contender {
+			peers := []contender{how.with(redsyncLock), how.with(redislockLock), how.with(rueidisLock)}
+			if java.jar != "" {
+				peers = append(peers, java.contender(how))
+			}
+			return peers
+		}
+		ownNames  = locking{clients: 1}
+		contended = locking{clients: 4, oneName: true, hold: hold}
+		ourLocks  = ownNames.with(ourLock)
+		oneScript = []contender{scriptPerPurchase}
+		redislock = []contender{ownNames.with(redislockLock)}
+	)
+	return []row{
+		{id: "limit-hot", title: "Limiter, one key, all admitted", callers: 256, target: 15, us: hotKey(), peers: besideRate(oneKey)},
+		{id: "limit-keys", title: "Limiter, 100,000 keys", callers: 256, target: 3.5, us: ourLimiter(manyKeys, bucket), peers: besideRate(manyKeys)},
+		{id: "limit-alone", title: "Limiter", callers: 1, target: 0.9, us: hotKey(), peers: besideRate(oneKey)},
+		{id: "limit-prefetch", title: "Limiter with prefetch", callers: 256, target: 100, timeEvery: 16, us: hotKey(limit.WithPrefetch(10_000)), peers: besideRate(oneKey)},
+		{id: "limit-flood", title: "Limiter, a flood of refusals", callers: 256, target: 100, timeEvery: 16, us: ourLimiter(flood, limit.TokenBucket(1, refill, 1)), peers: besideRate(flood)},
+		{id: "lock-names", title: "Lock and unlock, own names", callers: 64, target: 1.5, us: ourLocks, peers: lockPeers(ownNames)},
+		{id: "lock-alone", title: "Lock and unlock", callers: 1, target: 0.9, us: ourLocks, peers: lockPeers(ownNames)},
+		{id: "lock-contended", title: "One lock, 4 clients, 200 µs hold", callers: 64, target: 0.95, waitTarget: 0.25, us: contended.with(ourLock), peers: lockPeers(contended)},
+		{id: "buy-script", title: "Purchases of one item", callers: 256, target: 3, us: ourSale("Redweir", 0), peers: oneScript},
+		{id: "buy-trips", title: "Purchases of one item", callers: 256, target: 10, us: ourSale("Redweir", 0), peers: []contender{fiveRoundTrips}},
+		{id: "counter", title: "Bounded counter, one key", callers: 256, target: 2, us: ourCounter, peers: []contender{rueidisIncr}},
+		{id: "sequence", title: "Sequence", callers: 64, target: 100, timeEvery: 16, us: ourSequence, peers: []contender{incrPerID}},
+
+		{
+			id: "buy-flat", title: "Purchases after 1,000,000 orders", callers: 256, span: 100 * time.Millisecond,
+			us: ourSale("Redweir", 1_000_000), peers: []contender{ourSale("Redweir after 10,000", 10_000)},
+		},
+		{id: "fixed-hot", title: "Fixed window, one key", callers: 256, us: ourLimiter(oneKey, limit.FixedWindow(burst, time.Hour)), peers: []contender{ulule(oneKey)}},
+		spread("fixed", "Fixed window", limit.FixedWindow(burst, time.Hour), ulule(manyKeys)),
+		spread("sliding", "Sliding window", limit.SlidingWindow(100, time.Hour), redisRate(manyKeys)),
+		spread("approx", "Approximate sliding window", limit.ApproxSlidingWindow(burst, time.Hour), redisRate(manyKeys)),
+		spread("leaky", "Leaky bucket", limit.LeakyBucket(20, time.Second), redisRate(manyKeys)),
+		spread("quota", "Daily quota", limit.Quota(burst, limit.Day, time.UTC), redisRate(manyKeys)),
+		spread("all", "Bucket and window at once", limit.All(bucket, limit.FixedWindow(burst, time.Hour)), redisRate(manyKeys)),
+
+		{id: "delay-limit", title: "1 ms delay: limiter, 100,000 keys", setting: delayed, callers: 256, us: ourLimiter(manyKeys, bucket), peers: besideRate(manyKeys)},
+		{id: "delay-lock", title: "1 ms delay: lock and unlock", setting: delayed, callers: 64, us: ourLocks, peers: redislock},
+		{id: "delay-buy", title: "1 ms delay: purchases", setting: delayed, callers: 256, us: ourSale("Redweir", 0), peers: oneScript},
+		{id: "replica-lock", title: "Replica: lock and unlock", setting: replicated, callers: 64, us: ourLocks, peers: redislock},
+		{id: "replica-alone", title: "Replica: lock and unlock", setting: replicated, callers: 1, us: ourLocks, peers: redislock},
+		{id: "replica-buy", title: "Replica: purchases", setting: replicated, callers: 256, us: ourSale("Redweir", 0), peers: oneScript},
+		{id: "cluster-limit", title: "Cluster: limiter, 100,000 keys", setting: clustered, callers: 256, us: ourLimiter(manyKeys, bucket), peers: besideRate(manyKeys)},
+		{id: "cluster-lock", title: "Cluster: lock and unlock", setting: clustered, callers: 64, us: ourLocks, peers: redislock},
+		{id: "cluster-buy", title: "Cluster: purchases", setting: clustered, callers: 256, us: ourSale("Redweir", 0), peers: oneScript},
+	}
+}
