@@ -25,9 +25,10 @@ func (e *Error) Error() string {
 var (
 	// Servers put a position, in one of several forms, before an error's own text.
 	lead = regexp.MustCompile(`^(ERR Error (running|compiling) script \([^)]*\): |ERR (?:@?user_script: ?\d+: )|@?(user_script)?: ?\d+: -?)*`)
-	code = regexp.MustCompile(`^([A-Z][A-Z0-9_]+)(?::? |$)`)
+	// From Redis 7 on, redis.error_reply puts ERR before a code that stands alone.
+	code = regexp.MustCompile(`^ERR ([A-Z][A-Z0-9_]+)$|^([A-Z][A-Z0-9_]+)(?::? |$)`)
 	// mark ends every error that passes through guard.lua.
-	mark = regexp.MustCompile(` \[script:(\d+)\]$`)
+	mark = regexp.MustCompile(` ?\[script:([ \d]*)\]$`)
 	// A compiler's error has its line in the server's form, or the embedded store's.
 	compiler = regexp.MustCompile(`^ERR Error compiling script [^:]*: user_script(?::| line:)(\d+)(?:\(column:\d+\))?:? *(.*)`)
 )
@@ -36,7 +37,7 @@ var (
 func ParseError(text string) *Error {
 	text = strings.TrimSpace(text[len(lead.FindString(text)):])
 	if m := code.FindStringSubmatch(text); m != nil {
-		return &Error{Code: m[1], Message: text[len(m[0]):]}
+		return &Error{Code: m[1] + m[2], Message: text[len(m[0]):]}
 	}
 	return &Error{Code: "ERR", Message: text}
 }
@@ -49,8 +50,12 @@ func (s *Script) OwnError(text string) *Error {
 		return nil
 	}
 	err := ParseError(strings.TrimSuffix(text, m[0]))
-	line, _ := strconv.Atoi(m[1])
-	err.At = s.Locate(line)
+	for number := range strings.FieldsSeq(m[1]) {
+		line, _ := strconv.Atoi(number)
+		if err.At = s.Locate(line); err.At != (Position{}) {
+			break
+		}
+	}
 	return err
 }
 

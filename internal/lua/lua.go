@@ -49,14 +49,15 @@ func (s *Script) Locate(line int) Position {
 
 // line is one line of source, without its line end.
 type line struct {
-	text string
-	at   Position
+	text      string
+	at        Position
+	directive string // if set, the line is no code, and text is its argument
 }
 
 func linesOf(f File) []line {
 	var lines []line
 	for text := range strings.Lines(f.Source) {
-		lines = append(lines, line{strings.TrimSuffix(text, "\n"), Position{f.Name, len(lines) + 1}})
+		lines = append(lines, line{text: strings.TrimSuffix(text, "\n"), at: Position{f.Name, len(lines) + 1}})
 	}
 	return lines
 }

@@ -71,7 +71,7 @@ func (n *Node) Prepare(ctx context.Context) error {
 		return err
 	}
 	n.single.Store(about["mode"] == "standalone")
-	n.cluster.Store(about["mode"] == "cluster" || about["mode"] == "" && n.topology.sharded())
+	n.cluster.Store(about["mode"] == "cluster" || about["mode"] == "" && n.topology.Sharded())
 	major, _, _ := strings.Cut(about["version"], ".")
 	version, _ := strconv.Atoi(major)
 	// The embedded store's EVALSHA_RO refuses TIME, which a real server allows.

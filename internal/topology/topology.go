@@ -70,7 +70,7 @@ func New(rdb redis.UniversalClient, cfg Config) (*Topology, error) {
 		}
 		t.cluster = rdb
 		// NewFailoverClusterClient supplies its own slot map.
-		if !t.sharded() {
+		if !t.Sharded() {
 			t.sentinels = newSentinels(t)
 		}
 		return t, nil
@@ -142,8 +142,8 @@ func (t *Topology) Refresh(ctx context.Context) {
 // Routed reports whether keys are routed by a slot map.
 func (t *Topology) Routed() bool { return t.cluster != nil }
 
-// sharded reports whether the slot map is a Cluster's own.
-func (t *Topology) sharded() bool { return t.cluster != nil && t.cluster.Options().ClusterSlots == nil }
+// Sharded reports whether the slot map is a Cluster's own.
+func (t *Topology) Sharded() bool { return t.cluster != nil && t.cluster.Options().ClusterSlots == nil }
 
 // Importer returns the node at addr, to which from redirected a call with ASK.
 func (t *Topology) Importer(from *Node, addr string) *Node {

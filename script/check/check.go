@@ -1,0 +1,140 @@
+// Package check finds mistakes in Lua scripts for Redis without running them.
+// Call [All] from a test, on the files that script.Load reads.
+//
+// It reports only what it can see for certain. A key that reaches a command
+// through a function's parameter, or a command whose name is computed, passes.
+package check
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	gopher "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/ast"
+	"github.com/yuin/gopher-lua/parse"
+
+	"github.com/redweir/redweir/internal/lua"
+)
+
+// Rule is a kind of mistake.
+type Rule string
+
+// The rules.
+const (
+	// Syntax: the file cannot be read, or is not Lua 5.1.
+	Syntax Rule = "syntax"
+	// Global: a global is written, or one that does not exist is read.
+	Global Rule = "global"
+	// Key: a key's name does not come from KEYS, so Cluster cannot route it.
+	Key Rule = "key"
+	// Blocking: a command blocks, or goes through the whole keyspace.
+	Blocking Rule = "blocking"
+	// Version: a feature is missing from Redis 6.2, the oldest supported server.
+	Version Rule = "version"
+	// ReadOnly: a script that is declared read-only writes.
+	ReadOnly Rule = "readonly"
+)
+
+// Finding is one mistake. Line is 0 if it concerns the whole file.
+type Finding struct {
+	File    string
+	Line    int
+	Rule    Rule
+	Message string
+}
+
+// String returns the finding as a compiler would print it.
+func (f Finding) String() string {
+	return fmt.Sprintf("%v: %s (%s)", lua.Position{File: f.File, Line: f.Line}, f.Message, f.Rule)
+}
+
+// All checks every script under fsys, and returns the findings in order of file
+// and line. An included file is checked as part of the scripts that include it.
+func All(fsys fs.FS) []Finding {
+	programs, flaws := lua.ReadAll(fsys)
+	var findings []Finding
+	for _, flaw := range flaws {
+		findings = append(findings, found(flaw.At, Syntax, flaw.Problem))
+	}
+	for _, p := range programs {
+		findings = append(findings, program(p)...)
+	}
+	return ordered(findings)
+}
+
+// File checks the one script at path, with its includes.
+func File(fsys fs.FS, path string) []Finding {
+	p, err := lua.Read(fsys, path)
+	if flaw, ok := errors.AsType[*lua.Flaw](err); ok {
+		return []Finding{found(flaw.At, Syntax, flaw.Problem)}
+	}
+	return ordered(program(p))
+}
+
+func found(at lua.Position, rule Rule, message string) Finding {
+	return Finding{File: at.File, Line: at.Line, Rule: rule, Message: message}
+}
+
+func ordered(findings []Finding) []Finding {
+	slices.SortFunc(findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(findings)
+}
+
+func program(p *lua.Program) []Finding {
+	findings := inspect(p.Body(), p.ReadOnly)
+	if p.Shebang != "" {
+		findings = append(findings, found(lua.Position{File: p.Path, Line: 1}, Version, "a #!lua line needs Redis 7.0"))
+	}
+	return findings
+}
+
+// checker holds what is known of one script.
+type checker struct {
+	script   *lua.Script
+	readOnly bool
+	findings []Finding
+
+	scopes
+	calls []*ast.FuncCallExpr
+}
+
+func inspect(script *lua.Script, readOnly bool) []Finding {
+	c := checker{script: script, readOnly: readOnly, scopes: newScopes()}
+	chunk, err := parse.Parse(strings.NewReader(script.Source), script.Name)
+	if err == nil {
+		// Some mistakes, such as a break outside a loop, are the compiler's to find.
+		_, err = gopher.Compile(chunk, script.Name)
+	}
+	if err != nil {
+		c.syntaxError(err)
+		return c.findings
+	}
+	c.block(chunk)
+	// Only now is every assignment to every variable known.
+	for _, call := range c.calls {
+		c.command(call)
+	}
+	return c.findings
+}
+
+func (c *checker) syntaxError(err error) {
+	line, message := strings.Count(c.script.Source, "\n"), err.Error()
+	if e, ok := errors.AsType[*gopher.CompileError](err); ok {
+		line, message = e.Line, e.Message
+	} else if e, ok := errors.AsType[*parse.Error](err); ok && e.Pos.Line == parse.EOF {
+		message = "the script ends too early; an end or a bracket is missing"
+	} else if ok {
+		line, message = e.Pos.Line, fmt.Sprintf("%s near %.40q", strings.TrimSpace(e.Message), e.Token)
+	}
+	c.report(line, Syntax, "%s", message)
+}
+
+func (c *checker) report(line int, rule Rule, format string, args ...any) {
+	c.findings = append(c.findings, found(c.script.Locate(line), rule, fmt.Sprintf(format, args...)))
+}
