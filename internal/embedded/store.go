@@ -28,10 +28,11 @@ type Store struct {
 	front, back *server.Server
 
 	// mu is held for the length of a request, which never waits on the clock or on a client.
-	mu     sync.Mutex
-	expiry *expiry
-	queued map[*server.Peer][]string // arguments of the commands in each open MULTI
-	closed bool
+	mu      sync.Mutex
+	expiry  *expiry
+	scripts scripts
+	queued  map[*server.Peer][]string // arguments of the commands in each open MULTI
+	closed  bool
 }
 
 // New returns an empty store. The caller must close it.
@@ -42,11 +43,12 @@ func New() *Store {
 		_ = conn.Close()
 	}
 	s := &Store{
-		data:   data,
-		front:  server.NewServerConn(),
-		back:   data.Server(),
-		expiry: newExpiry(data),
-		queued: make(map[*server.Peer][]string),
+		data:    data,
+		front:   server.NewServerConn(),
+		back:    data.Server(),
+		expiry:  newExpiry(data),
+		scripts: scripts{},
+		queued:  make(map[*server.Peer][]string),
 	}
 	s.front.SetPreHook(s.serve)
 	s.back.SetPreHook(s.observe)
@@ -107,7 +109,7 @@ func (s *Store) serve(peer *server.Peer, command string, args ...string) bool {
 		s.atOneInstant(peer, command, args, func() {})
 		s.back.Dispatch(peer, request)
 	default:
-		s.atOneInstant(peer, command, args, func() { s.back.Dispatch(peer, request) })
+		s.atOneInstant(peer, command, args, func() { s.scripts.dispatch(s.back, peer, request) })
 	}
 	return true
 }
