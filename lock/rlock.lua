@@ -18,7 +18,7 @@ function bare.add(owner, term)
 end
 
 function bare.remove()
-  free('0')
+  free()
 end
 
 function gate.next_token(owner)

@@ -12,31 +12,26 @@ local function read_lease(reader, hold)
   return bare.other .. ':' .. reader .. ':rwlock_timeout:' .. hold
 end
 
--- readers_remain drops dead readers until it meets a live one.
-local function readers_remain()
-  if own.blocker() then
-    return true
-  end
-  local fields = redis.call('HGETALL', bare.key)
+-- longest_read returns the ms left to the reader whose lease ends last, or 0.
+local function longest_read()
+  local DEEPEST = 100 -- so that no count in the hash can stall the server
+  local fields, longest = redis.call('HGETALL', bare.key), 0
   for i = 1, #fields, 2 do
-    local reader, holds = fields[i], tonumber(fields[i + 1])
-    if holds then
-      -- Nobody re-enters this deeply, so leave such a reader to the key's TTL.
-      for hold = 1, holds do
-        if hold > 100 or redis.call('EXISTS', read_lease(reader, hold)) == 1 then
-          return true
-        end
-      end
-      redis.call('HDEL', bare.key, reader)
+    local reader, holds = fields[i], tonumber(fields[i + 1]) or 0
+    if holds > DEEPEST then
+      return redis.call('PTTL', bare.key)
+    end
+    for hold = 1, holds do
+      longest = math.max(longest, redis.call('PTTL', read_lease(reader, hold)))
     end
   end
-  return false
+  return longest
 end
 
 -- A Java client that waits while readers hold is a writer. Our readers then stop
--- overlapping, or they could keep it out for ever.
+-- joining, or they could keep it out for ever.
 function bare.admits(owner)
-  return not writes(owner) and field('mode') == 'read' and not (own.blocker() and java_waits())
+  return not writes(owner) and field('mode') == 'read' and not java_waits()
 end
 
 function bare.has(owner)
@@ -61,11 +56,19 @@ end
 
 function bare.remove(owner)
   if writes(owner) then
-    return free('1')
+    return free(true)
   end
   redis.call('HDEL', bare.key, owner)
   redis.call('DEL', read_lease(owner, 1))
-  if not readers_remain() then
-    free('0')
+  local _, ours_alive = own.list(1)
+  if ours_alive > 0 then
+    return
+  end
+  -- The key must not outlast its readers on the strength of our leases.
+  local left = longest_read()
+  if left > 0 then
+    redis.call('PEXPIRE', bare.key, int(left))
+  else
+    free()
   end
 end

@@ -49,14 +49,23 @@ local function field(name)
   return type(value) == 'string' and value or nil
 end
 
--- free deletes Redisson's key, and tells its waiters whichever way they listen.
-local function free(message)
+-- announce reaches Redisson's waiters whichever way they listen.
+local function announce(message)
+  redis.pcall('PUBLISH', channel, message)
+  redis.pcall('SPUBLISH', channel, message)
+end
+
+-- free deletes Redisson's key, and wakes one waiter in each Java client, or all.
+local function free(wake_all)
   redis.call('DEL', bare.key)
   if java_waits() and not queue.noted('!yield') then
     queue.note('!yield', YIELD_EVERY_MS)
   end
-  redis.pcall('PUBLISH', channel, message)
-  redis.pcall('SPUBLISH', channel, message)
+  if wake_all then
+    announce('1')
+  end
+  -- Java keeps a "0" for a thread that is about to sleep, but drops a "1".
+  announce('0')
 end
 
 function gate.wrap(call)
@@ -84,7 +93,8 @@ end
 function gate.blocker()
   local ours = own.blocker()
   if ours then
-    return ours
+    -- Nothing tells a reader that gives way to Java when Java stops waiting.
+    return own.overlaps and java_waits() and math.min(ours, YIELD_MS) or ours
   end
   local theirs = bare_left()
   if theirs then
@@ -121,7 +131,7 @@ end
 
 function gate.clear()
   if bare_left() then
-    free(own.overlaps and '1' or '0')
+    free(own.overlaps)
   end
   own.clear()
 end
