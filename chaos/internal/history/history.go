@@ -1,0 +1,110 @@
+// Package history records what workers did and what was done to them, on one
+// clock that every process of the machine shares.
+package history
+
+import (
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Time is a reading of the machine's monotonic clock.
+type Time = time.Duration
+
+// Now reads the machine's monotonic clock. Go's own readings count from the
+// start of each process, and cannot be compared between two.
+func Now() Time {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for an unknown clock
+	return Time(now.Nano())
+}
+
+// Kind says what an [Op] is.
+type Kind string
+
+// The calls that workers make.
+const (
+	Lock    Kind = "lock" // N of Max shares; Value is the token, if any
+	Unlock  Kind = "unlock"
+	Tick    Kind = "tick"   // Key is the tick; OK if this call finished it
+	Add     Kind = "add"    // one, up to Max; Key makes it safe to repeat; Value is the sum
+	Next    Kind = "next"   // Value is the ID
+	Serial  Kind = "serial" // like Next, from a sequence that promises order
+	Allow   Kind = "allow"  // at most Max in any span shorter than Per
+	Charge  Kind = "charge" // to a quota that never runs out; Value is its usage
+	Create  Kind = "create" // a sale of N units, at most Max for a buyer
+	Buy     Kind = "buy"    // N units for Buyer; Key is the order, as in the next four
+	Reserve Kind = "reserve"
+	Confirm Kind = "confirm"
+	Cancel  Kind = "cancel"
+	Refund  Kind = "refund"
+)
+
+// Hold is no call but a claim: the holder of N of Max shares found its lock
+// live after Start, and again after End. Its other fields are as in [Lock].
+const Hold Kind = "hold"
+
+// What is read back when the run is over.
+const (
+	Sum   Kind = "sum"   // Value is a counter's
+	Usage Kind = "usage" // Value is a quota's
+	Level Kind = "level" // Value is a sale's available units
+	Order Kind = "order" // Key, Buyer and N are as in Buy, and it stands in State
+)
+
+// Outcome is what a caller was told.
+type Outcome string
+
+// The outcomes.
+const (
+	OK      Outcome = "ok"
+	Refused Outcome = "refused" // the server said no
+	Failed  Outcome = "failed"  // an error that says that nothing happened
+	Unknown Outcome = "unknown" // it may have happened, or may yet
+	Absurd  Outcome = "absurd"  // an error that no fault excuses, such as damaged state
+)
+
+// Op is one entry in a history. Its [Kind] says which fields it uses.
+type Op struct {
+	Worker int
+	Seq    int // within the worker
+
+	Kind               Kind
+	Object, Key, Buyer string
+	N, Max             int64
+	Per                time.Duration
+
+	Start, End Time // End is zero if the worker died first
+	Outcome    Outcome
+	Value      int64
+	State, Err string
+}
+
+// Answered reports whether the server's verdict reached the caller.
+func (op Op) Answered() bool { return op.Outcome == OK || op.Outcome == Refused }
+
+func (op Op) String() string {
+	return fmt.Sprintf("[worker %d, %.4f to %.4f: %s %s %s: %s %d%s]",
+		op.Worker, op.Start.Seconds(), op.End.Seconds(), op.Kind, op.Object, op.Key, op.Outcome, op.Value, op.Err)
+}
+
+// Fault is one fault, from its injection until the next one's.
+type Fault struct {
+	Name       string
+	Start, End Time
+	// Failover says that another server was a primary at End than at Start.
+	Failover bool
+	// Recovery is the longest that a worker took to resume once it could.
+	Recovery time.Duration
+	// Stuck names the work that did not resume in time.
+	Stuck []string
+}
+
+// History is all that is known of one run.
+type History struct {
+	Ops    []Op
+	Faults []Fault
+	// Leftovers describes the keys, connections and goroutines that outlived it.
+	Leftovers []string
+}
