@@ -30,7 +30,7 @@ func ExampleCache() {
 			return database[id], nil
 		})
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		fmt.Println(p.Name, p.Cents)
 	}
@@ -39,7 +39,7 @@ func ExampleCache() {
 
 	database["p-1"] = Product{"Phone", 39900}
 	if err := products.Delete(ctx, "p-1"); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	show("p-1")
 	// Output:

@@ -25,7 +25,7 @@ func ExampleCounter() {
 		case errors.Is(err, counter.ErrAboveMax):
 			fmt.Println("only", 500-taken, "left")
 		case err != nil:
-			log.Fatal(err)
+			log.Panic(err)
 		default:
 			fmt.Println(taken, "taken")
 		}
@@ -60,7 +60,7 @@ func ExampleHash() {
 
 	likes := counter.NewHash(c, "likes", counter.MustExist())
 	if err := likes.Field("post-1").Set(ctx, 41); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(likes.Field("post-1").Add(ctx, 1))
 	_, err := likes.Field("post-2").Add(ctx, 1)

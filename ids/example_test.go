@@ -17,7 +17,7 @@ func connect() (c *redweir.Client, disconnect func()) {
 	store := redweirtest.NewStore()
 	c, err := store.Open()
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	return c, func() { c.Close(); store.Close() }
 }
@@ -31,7 +31,7 @@ func ExampleSequence() {
 	for range 3 {
 		id, err := orders.Next(ctx)
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		fmt.Println(id)
 	}
@@ -65,7 +65,7 @@ func ExampleSequence_SetFloor() {
 
 	orders := ids.NewSequence(c, "order")
 	if err := orders.SetFloor(ctx, highestInDatabase+10_000_000); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(orders.Next(ctx))
 	// Output: 10041501 <nil>
@@ -79,7 +79,7 @@ func ExampleSnowflake() {
 	events := ids.NewSnowflake(c, "event")
 	id, err := events.Next(ctx)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println("made just now:", time.Since(events.Time(id)) < time.Minute)
 	// Output: made just now: true
