@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redweir/redweir/internal/faults"
 	"github.com/redweir/redweir/internal/suite"
 )
 
@@ -97,6 +100,12 @@ func (u user) start(args ...string) *process {
 
 func (u user) launch(cmd *exec.Cmd) *process {
 	u.t.Helper()
+	return u.launchWith(cmd, func(*output) {})
+}
+
+// launchWith starts cmd, and collects its output: with read, if cmd has a Stdout of its own.
+func (u user) launchWith(cmd *exec.Cmd, read func(*output)) *process {
+	u.t.Helper()
 	p := &process{t: u.t, cmd: cmd, done: make(chan struct{})}
 	if cmd.Env = u.env; cmd.Stdout == nil {
 		cmd.Stdout, cmd.Stderr = &p.out, &p.err
@@ -104,7 +113,7 @@ func (u user) launch(cmd *exec.Cmd) *process {
 	if err := cmd.Start(); err != nil {
 		u.t.Fatal(err)
 	}
-	go func() { _ = cmd.Wait(); close(p.done) }()
+	go func() { read(&p.out); _ = cmd.Wait(); close(p.done) }()
 	u.t.Cleanup(func() { _ = cmd.Process.Kill(); <-p.done })
 	return p
 }
@@ -182,6 +191,27 @@ func (p *process) signal(sig os.Signal) *process {
 	p.t.Helper()
 	must(p.t, p.cmd.Process.Signal(sig))
 	return p
+}
+
+// relay returns the URL of a loopback port that leads to env's server through a link.
+func relay(t *testing.T, env *suite.Env) (string, *faults.Link) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	var copying sync.WaitGroup
+	t.Cleanup(func() { _ = listener.Close(); copying.Wait() })
+	link, dial := env.Link()
+	copying.Go(func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			far, err := dial(t.Context(), "tcp", env.Server.Addr)
+			if err != nil {
+				_ = near.Close()
+				continue
+			}
+			copying.Go(func() { _, _ = io.Copy(far, near); _ = far.Close() })
+			copying.Go(func() { _, _ = io.Copy(near, far); _ = near.Close() })
+		}
+	})
+	return "redis://" + listener.Addr().String(), link
 }
 
 func must(t *testing.T, err error) {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -33,8 +32,9 @@ type app struct {
 	out     display.Screen
 }
 
-// start completes the global flags from the environment.
-func (a *app) start(cmd *cobra.Command, _ []string) error {
+// start accepts the command line, and completes the global flags from the environment.
+func (a *app) start(cmd *cobra.Command, args []string) error {
+	unshield(args)
 	if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 		return err
 	}
@@ -124,13 +124,4 @@ func (a *app) confirm(ctx context.Context, question string, args ...any) error {
 		}
 		return nil
 	}
-}
-
-// parseInt reads a whole number in decimal. what is its role, for the message.
-func parseInt(what, text string) (int64, error) {
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil {
-		return 0, errs.Invalid("%s %.40q is not a whole number of at most 64 bits", what, text)
-	}
-	return n, nil
 }

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -12,18 +13,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/redweir/redweir/cmd/redweir/internal/display"
-	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/cmd/redweir/internal/job"
 	"github.com/redweir/redweir/internal/keys"
 )
 
 // Main runs the command with these arguments, and returns its exit code.
 func Main(args []string) int {
+	if job.Guard() {
+		return 0
+	}
 	logging.Disable() // go-redis would repeat each error on the standard error
 	ctx, stop := untilSignal()
 	defer stop()
 	a := &app{out: display.NewScreen(os.Stdout)}
 	root := a.root()
-	root.SetArgs(args)
+	root.SetArgs(shieldNumbers(root, args))
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.started {
 		err = status{exitUsage, fmt.Errorf("%w\nSee '%s --help'.", err, cmd.CommandPath())} //nolint:staticcheck,revive // It is printed as it is.
@@ -33,7 +37,7 @@ func Main(args []string) int {
 
 func (a *app) root() *cobra.Command {
 	root := group("redweir", "Locks, rate limits, stock, counters and IDs on Redis",
-		a.demo(), a.version())
+		a.demo(), a.lock(), a.limit(), a.stock(), a.counter(), a.id(), a.script(), a.doctor(), a.top(), a.version())
 	root.Example = `  redweir demo
   export REDWEIR_URL=redis://localhost:6379
   redweir lock run backup -- ./backup.sh
@@ -70,26 +74,13 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// unlimited is the most arguments of a command that takes any number.
-const unlimited = -1
-
-// takes accepts from least to most arguments.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || most != unlimited && len(args) > most {
-			return fmt.Errorf("usage: %s", cmd.UseLine())
-		}
-		return nil
-	}
-}
-
 func (a *app) version() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  redweir version --json", Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			build, ok := debug.ReadBuildInfo()
 			if !ok {
-				return errs.Invalid("this binary has no build information")
+				return errors.New("this binary has no build information")
 			}
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			return a.report(object{"version": build.Main.Version, "go": build.GoVersion, "platform": platform},

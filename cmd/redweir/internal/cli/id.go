@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/ids"
+	"github.com/redweir/redweir/internal/errs"
+)
+
+const (
+	maxIDs = 100_000
+	// idsAtOnce is how many draws share batches.
+	idsAtOnce = 1000
+)
+
+func (a *app) id() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "next NAME", Short: "Print IDs that nobody else gets", Args: takes(1, 1),
+		Example: "  redweir id next order\n  redweir id next event --snowflake --count 10",
+	}
+	flags := cmd.Flags()
+	count := flags.IntP("count", "n", 1, "how many, up to 100,000")
+	snowflake := flags.Bool("snowflake", false, "64-bit IDs that sort by time, not a sequence")
+	shared := flags.Bool("shared", false, "use the bare name, as Redisson does")
+	flags.Int64("start", 1, "the sequence's lowest ID")
+	flags.Int64("step", 1, "the sequence's step")
+	flags.Int64("max", 0, "the sequence's highest ID")
+	for _, flag := range []string{"shared", "start", "step", "max"} {
+		cmd.MarkFlagsMutuallyExclusive("snowflake", flag)
+	}
+	cmd.RunE = a.connected(func(ctx context.Context, c *redweir.Client, args []string) error {
+		if *count < 1 || *count > maxIDs {
+			return errs.Invalid("--count %d is not from 1 to %d", *count, maxIDs)
+		}
+		opts := numberOptions(cmd, map[string]func(int64) ids.Option{"start": ids.WithStart, "step": ids.WithStep, "max": ids.WithMax})
+		if *shared {
+			opts = append(opts, ids.Shared())
+		}
+		// A block would be thrown away at exit, and leave a gap.
+		next := ids.NewSequence(c, args[0], append(opts, ids.WithBlockSize(1))...).Next
+		if *snowflake {
+			next = ids.NewSnowflake(c, args[0]).Next
+		}
+		drawn, err := draw(ctx, next, *count)
+		if err != nil {
+			return err
+		}
+		return a.report(object{"name": args[0], "ids": drawn}, strings.Join(drawn, "\n")+"\n")
+	})
+	return group("id", "Draw unique IDs", cmd)
+}
+
+// draw returns count IDs in rising order, as text: many JSON readers would round them.
+func draw(ctx context.Context, next func(context.Context) (int64, error), count int) ([]string, error) {
+	numbers := make([]int64, count)
+	drawing, ctx := errgroup.WithContext(ctx)
+	drawing.SetLimit(idsAtOnce)
+	for i := range numbers {
+		drawing.Go(func() (err error) { numbers[i], err = next(ctx); return err })
+	}
+	err := drawing.Wait()
+	slices.Sort(numbers)
+	texts := make([]string, count)
+	for i, n := range numbers {
+		texts[i] = strconv.FormatInt(n, 10)
+	}
+	return texts, err
+}

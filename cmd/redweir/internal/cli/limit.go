@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+	_ "time/tzdata" // a quota's zone must be known on a bare container too
+
+	"github.com/spf13/cobra"
+
+	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/cmd/redweir/internal/display"
+	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/limit"
+)
+
+const policyHelp = `Redis keeps a key's usage but not its policy, so give the one that the
+application uses. Repeat --policy for each part of limit.All, and put NAME=
+before one that is Named.
+
+  token-bucket:N/PERIOD[:BURST]     sliding-window:N/PERIOD
+  leaky-bucket:N/PERIOD             approx-sliding-window:N/PERIOD
+  fixed-window:N/PERIOD             quota:N/hour|day|month[:ZONE]`
+
+func (a *app) limit() *cobra.Command {
+	var cost int64
+	check := a.limiter("check", "Charge a key if it has room, and exit with 1 if not", " && ./call-api.sh",
+		func(ctx context.Context, l *limit.Limiter, _, key string) error {
+			d, err := l.AllowN(ctx, key, cost)
+			if err != nil {
+				return err
+			}
+			text := fmt.Sprintf("%s %s left.\n", display.Good("Allowed."), display.Number(d.Remaining))
+			if d.TooLarge {
+				text = fmt.Sprintf("%s A cost of %s can never fit %s.\n", display.Bad("Refused."), display.Number(cost), display.Name(d.Limit))
+			} else if !d.Allowed {
+				text = fmt.Sprintf("%s Try again in %s.\n", display.Bad("Refused."), display.Duration(d.RetryAfter))
+			}
+			return a.verdict(d.Allowed, decisionReport(d), text)
+		})
+	check.Flags().Int64Var(&cost, "cost", 1, "units to charge")
+
+	show := a.limiter("show", "Show a key's usage, and charge nothing", "",
+		func(ctx context.Context, l *limit.Limiter, _, key string) error {
+			d, err := l.Peek(ctx, key)
+			if err != nil {
+				return err
+			}
+			table := display.NewTable("LIMIT", "RATE", "REMAINING", "RETRY AFTER", "RESET AFTER")
+			for _, s := range d.Limits() {
+				table.Add(display.Name(s.Name), fmt.Sprintf("%d/%v", s.N, s.Per), display.Number(s.Remaining),
+					display.Duration(s.RetryAfter), display.Duration(s.ResetAfter))
+			}
+			return a.report(decisionReport(d), table.String())
+		})
+
+	reset := a.limiter("reset", "Forget a key's usage", " --yes",
+		func(ctx context.Context, l *limit.Limiter, name, key string) error {
+			if err := a.confirm(ctx, "Forget what %q has used of %q?", key, name); err != nil {
+				return err
+			}
+			if err := l.Reset(ctx, key); err != nil {
+				return err
+			}
+			return a.report(object{"name": name, "key": key}, fmt.Sprintf("Reset %s in %s.\n", display.Name(key), display.Name(name)))
+		})
+	return group("limit", "Check, show and reset rate limits", check, show, a.destructive(reset))
+}
+
+// limiter returns a command that acts on one key of a limiter.
+func (a *app) limiter(verb, short, exampleEnd string, act func(ctx context.Context, l *limit.Limiter, name, key string) error) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: verb + " NAME KEY --policy POLICY", Short: short, Long: short + ".\n\n" + policyHelp, Args: takes(2, 2),
+		Example: "  redweir limit " + verb + " api u-7 --policy token-bucket:100/1s:20" + exampleEnd,
+	}
+	specs := cmd.Flags().StringArrayP("policy", "p", nil, "the limiter's `POLICY`")
+	groupName := cmd.Flags().String("group", "", "the limiter's group, if it has one")
+	_ = cmd.MarkFlagRequired("policy") // it exists
+	cmd.RunE = a.connected(func(ctx context.Context, c *redweir.Client, args []string) (err error) {
+		policies := make([]limit.Policy, len(*specs))
+		for i, spec := range *specs {
+			if policies[i], err = parsePolicy(spec); err != nil {
+				return fmt.Errorf("--policy %.100q: %w", spec, err)
+			}
+		}
+		var opts []limit.Option
+		if *groupName != "" {
+			opts = append(opts, limit.WithGroup(*groupName))
+		}
+		l := limit.New(c, args[0], limit.All(policies...), opts...)
+		if err := l.Validate(); err != nil {
+			return err
+		}
+		return act(ctx, l, args[0], args[1])
+	})
+	return cmd
+}
+
+// parsePolicy reads [NAME=]ALGORITHM:N/PERIOD[:EXTRA].
+func parsePolicy(spec string) (limit.Policy, error) {
+	if i := strings.LastIndexByte(spec, '='); i >= 0 {
+		p, err := parsePolicy(spec[i+1:])
+		return p.Named(spec[:i]), err
+	}
+	algorithm, rest, _ := strings.Cut(spec, ":")
+	rate, extra, hasExtra := strings.Cut(rest, ":")
+	units, period, ok := strings.Cut(rate, "/")
+	if !ok {
+		return limit.Policy{}, errs.Invalid("a policy looks like token-bucket:100/1s")
+	}
+	n, err := parseInt("the rate", units)
+	if err != nil {
+		return limit.Policy{}, err
+	}
+	if algorithm == "quota" {
+		return parseQuota(n, period, extra)
+	}
+	per, err := time.ParseDuration(period)
+	if err != nil {
+		return limit.Policy{}, errs.Invalid("the period %.40q is not a duration such as 1s, 15m or 24h", period)
+	}
+	if algorithm == "token-bucket" {
+		burst := n
+		if hasExtra {
+			burst, err = parseInt("the burst", extra)
+		}
+		return limit.TokenBucket(n, per, burst), err
+	}
+	policy := map[string]func(int64, time.Duration) limit.Policy{
+		"leaky-bucket": limit.LeakyBucket, "fixed-window": limit.FixedWindow,
+		"sliding-window": limit.SlidingWindow, "approx-sliding-window": limit.ApproxSlidingWindow,
+	}[algorithm]
+	switch {
+	case policy == nil:
+		return limit.Policy{}, errs.Invalid("there is no algorithm %.40q; --help lists them", algorithm)
+	case hasExtra:
+		return limit.Policy{}, errs.Invalid("%s takes nothing after its period", algorithm)
+	}
+	return policy(n, per), nil
+}
+
+func parseQuota(n int64, period, zoneName string) (limit.Policy, error) {
+	zone, err := time.LoadLocation(zoneName) // UTC if it is empty
+	if err != nil {
+		return limit.Policy{}, errs.Invalid("%v", err)
+	}
+	for _, unit := range []limit.Unit{limit.Hour, limit.Day, limit.Month} {
+		if unit.String() == period {
+			return limit.Quota(n, unit, zone), nil
+		}
+	}
+	return limit.Policy{}, errs.Invalid("a quota's period is hour, day or month")
+}
+
+func decisionReport(d limit.Decision) object {
+	var limits []object
+	for _, s := range d.Limits() {
+		limits = append(limits, object{
+			"name": s.Name, "n": s.N, "per_ms": millis(s.Per), "refused": s.Refused, "remaining": s.Remaining,
+			"retry_after_ms": millis(s.RetryAfter), "reset_after_ms": millis(s.ResetAfter),
+		})
+	}
+	return object{
+		"allowed": d.Allowed, "too_large": d.TooLarge, "remaining": d.Remaining, "limit": d.Limit,
+		"retry_after_ms": millis(d.RetryAfter), "reset_after_ms": millis(d.ResetAfter), "limits": limits,
+	}
+}
+
+// millis rounds up, so that a caller who sleeps for it has slept enough.
+func millis(d time.Duration) int64 {
+	if d%time.Millisecond > 0 {
+		return d.Milliseconds() + 1
+	}
+	return d.Milliseconds()
+}

@@ -1,0 +1,97 @@
+// Package doctor looks for what would break one of Redweir's promises on a
+// deployment. It changes nothing.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/cmd/redweir/internal/display"
+	"github.com/redweir/redweir/cmd/redweir/internal/server"
+	"github.com/redweir/redweir/internal/engine"
+	"github.com/redweir/redweir/internal/topology"
+)
+
+// Status is how a check came out.
+type Status string
+
+// The statuses.
+const (
+	OK      Status = "ok"
+	Unknown Status = "unknown" // the server hides it
+	Warn    Status = "warn"    // a risk that may be a choice
+	Fail    Status = "fail"    // a promise does not hold
+)
+
+// Finding is the outcome of one check on one primary.
+type Finding struct {
+	Node   string `json:"node"`
+	Check  string `json:"check"`
+	Status Status `json:"status"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix,omitzero"`
+}
+
+func found(status Status, detail string, args ...any) Finding {
+	return Finding{Status: status, Detail: fmt.Sprintf(detail, args...)}
+}
+
+func (f Finding) mend(fix string) Finding {
+	f.Fix = fix
+	return f
+}
+
+func hidden(command string) Finding { return found(Unknown, "%s does not tell this user.", command) }
+
+// Report is every finding, by primary.
+type Report struct {
+	OK       bool      `json:"ok"`
+	Findings []Finding `json:"findings"`
+}
+
+// Examine checks every primary, for a client with this key prefix.
+func Examine(ctx context.Context, c *redweir.Client, prefix string) (Report, error) {
+	answers, err := engine.AskPrimaries(ctx, (*engine.Client)(c), func(ctx context.Context, node *topology.Node) ([]Finding, error) {
+		facts, err := gather(ctx, node, prefix)
+		return facts.findings(), err
+	})
+	var r Report
+	for _, answer := range answers {
+		if answer.Err != nil {
+			silent := found(Fail, "%v", answer.Err).mend("Bring the server back. If it is BUSY, run 'redweir script kill'.")
+			silent.Check = "connection"
+			answer.Value = []Finding{silent}
+		}
+		for _, f := range answer.Value {
+			f.Node = server.Name(answer.Addr)
+			r.Findings = append(r.Findings, f)
+		}
+	}
+	r.OK = r.count(Fail) == 0
+	return r, err
+}
+
+func (r Report) count(status Status) int {
+	return len(slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Status != status }))
+}
+
+// Text returns the report, wrapped to width.
+func (r Report) Text(width int) string {
+	styles := map[Status]func(...string) string{OK: display.Good, Unknown: display.Faint, Warn: display.Warning, Fail: display.Bad}
+	var text strings.Builder
+	for i, f := range r.Findings {
+		if i == 0 || f.Node != r.Findings[i-1].Node {
+			text.WriteString(display.Strong(display.Name(f.Node)) + "\n")
+		}
+		lead := fmt.Sprintf("  %s %-13s ", styles[f.Status](fmt.Sprintf("%-7s", f.Status)), f.Check)
+		text.WriteString(display.Hang(lead, display.Text(f.Detail), width))
+		if f.Fix != "" {
+			text.WriteString(display.Hang(fmt.Sprintf("%24s%s", "", display.Accent("Fix: ")), display.Text(f.Fix), width))
+		}
+	}
+	fmt.Fprintf(&text, "\n%s, %s, %d unknown.\n", display.Count(r.count(Fail), "failure"), display.Count(r.count(Warn), "warning"), r.count(Unknown))
+	return text.String()
+}

@@ -1,0 +1,129 @@
+package top
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/redweir/redweir/cmd/redweir/internal/display"
+	"github.com/redweir/redweir/cmd/redweir/internal/holders"
+)
+
+// String returns the whole sample as text.
+func (s Sample) String() string {
+	text := s.summary(0)
+	if len(s.Locks) > 0 {
+		text += "\n" + holders.Table(s.Locks).String()
+	}
+	return text
+}
+
+const gaugeWidth = 20
+
+// summary returns the heading and the primaries' loads.
+func (s Sample) summary(width int) string {
+	var held, waiters int
+	for _, l := range s.Locks {
+		held, waiters = held+min(l.Held, 1), waiters+l.Waiters
+	}
+	heading := fmt.Sprintf("%s  %s  %s held, %s\n\n", display.Strong("redweir top"), s.Time.Local().Format(time.TimeOnly),
+		display.Count(held, "lock"), display.Count(waiters, "waiter"))
+	if len(s.Nodes) == 0 {
+		return heading + display.Faint("Script calls and time are unknown.") + "\n"
+	}
+	table := display.NewTable("PRIMARY", "SCRIPT CALLS/S", "PER CALL", "SCRIPT TIME")
+	for _, n := range s.Nodes {
+		busy := fmt.Sprintf("%5.1f%%", 100*n.Busy)
+		if width > 0 {
+			full := min(int(math.Round(n.Busy*gaugeWidth)), gaugeWidth)
+			busy += " " + display.Accent(strings.Repeat("█", full)) + display.Faint(strings.Repeat("░", gaugeWidth-full))
+		}
+		table.Add(display.Name(n.Node), display.Number(int(math.Round(n.CallsPerSecond))), display.Duration(time.Duration(n.MicrosPerCall*1e3)), busy)
+	}
+	return heading + table.Fit(width)
+}
+
+// Watch shows samples on the whole terminal, until the user quits or ctx ends.
+func Watch(ctx context.Context, screen display.Screen, sampler *Sampler) error {
+	sampling, stop := context.WithCancel(ctx)
+	defer stop()
+	next := func() tea.Msg {
+		sample, err := sampler.Next(sampling)
+		return sampled{sample, err}
+	}
+	_, err := tea.NewProgram(&view{next: next}, tea.WithContext(ctx), tea.WithoutSignalHandler(),
+		tea.WithColorProfile(screen.Profile), tea.WithFPS(20)).Run()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
+type sampled struct {
+	Sample
+	err error
+}
+
+// view is the live view. A failure is shown, and sampling goes on.
+type view struct {
+	sampled
+	next          tea.Cmd
+	width, height int
+	first         int // the first lock on the screen
+}
+
+func (v *view) Init() tea.Cmd { return v.next }
+
+func (v *view) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
+	switch msg := msg.(type) {
+	case sampled:
+		v.sampled, cmd = msg, v.next
+	case tea.WindowSizeMsg:
+		v.width, v.height = msg.Width, msg.Height
+	case tea.KeyPressMsg:
+		switch msg.String() {
+		case "q", "esc", "ctrl+c":
+			cmd = tea.Quit
+		case "down", "j":
+			v.first++
+		case "up", "k":
+			v.first--
+		case "pgdown", "space":
+			v.first += v.rows()
+		case "pgup":
+			v.first -= v.rows()
+		}
+	}
+	v.first = max(0, min(v.first, len(v.Locks)-v.rows()))
+	return v, cmd
+}
+
+// rows returns how many locks fit below the summary, a gap and the headings, and above the footer.
+func (v *view) rows() int { return max(1, v.height-strings.Count(v.summary(v.width), "\n")-3) }
+
+func (v *view) View() tea.View {
+	body, footer := display.Faint("Measuring…")+"\n", "q quit"
+	shown := v.Locks[v.first:min(len(v.Locks), v.first+v.rows())]
+	if !v.Time.IsZero() {
+		body = v.summary(v.width)
+	}
+	if len(shown) > 0 {
+		body += "\n" + holders.Table(shown).Fit(v.width)
+	}
+	if len(shown) < len(v.Locks) {
+		footer += fmt.Sprintf("   ↑↓ scroll   %d–%d of %s", v.first+1, v.first+len(shown), display.Number(len(v.Locks)))
+	}
+	footer = display.Faint(footer)
+	if v.err != nil {
+		footer += "   " + display.Bad(display.Text(v.err.Error()))
+	}
+	gap := strings.Repeat("\n", max(0, v.height-strings.Count(body, "\n")-1))
+	screen := tea.NewView(body + gap + ansi.Truncate(footer, v.width, "…"))
+	screen.AltScreen = true
+	return screen
+}
