@@ -3,6 +3,7 @@ version: "2"
 run:
   build-tags:
     - interop
+    - overload
 
 linters:
   default: standard

@@ -1,12 +1,15 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
+SERVERS ?= redis-server=6.2 redis-server=8.8 valkey-server=9.1
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
 MODULES := $(sort $(dir $(shell find . -name go.mod -not -path '*/.*' -not -path '*/testdata/*')))
 
 # Runs a command in every module, and fails at the end if it failed in any.
 in_every_module = status=0; for module in $(MODULES); do (cd $$module && $(1)) || status=1; done; exit $$status
 
-.PHONY: test lint server
+.PHONY: test lint matrix overload dist install-check server
 
 # Extra flags go in TESTFLAGS, as in: make test TESTFLAGS='-run Lease -count 10'
 test: server
@@ -15,8 +18,20 @@ test: server
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(find . -name '*.go' -not -path '*/.*' -exec gofmt -l {} +) || exit 1; \
 	if [ -n "$$unformatted" ]; then echo "Not formatted; run gofmt -w on:"; echo "$$unformatted"; exit 1; fi
-	$(call in_every_module,go vet -tags interop ./...)
+	$(call in_every_module,go vet -tags interop,overload ./...)
 	$(call in_every_module,"$(GOLANGCI_LINT)" run --config "$(CURDIR)/.golangci.yml" ./...)
+
+matrix:
+	TESTFLAGS="$(TESTFLAGS)" scripts/matrix $(SERVERS)
+
+overload: server
+	go test -tags overload -count 1 -v $(TESTFLAGS) ./internal/overload
+
+dist:
+	scripts/dist $(PLATFORMS)
+
+install-check:
+	scripts/install-check
 
 server:
 	@scripts/fetch-redis
