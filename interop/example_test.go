@@ -3,7 +3,6 @@ package interop_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/redweir/redweir/lock"
 	"github.com/redweir/redweir/redweirtest"
@@ -26,7 +25,7 @@ func Example() {
 		return ship(ctx) // ctx ends if the lock is lost
 	})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
 	}
 	// Output: shipped
 }

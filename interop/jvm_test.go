@@ -4,7 +4,6 @@ package interop_test
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // jvm is a running driver. See driver/Driver.java for its commands.
@@ -76,10 +76,10 @@ func (j *jvm) newThread() *thread {
 	return th
 }
 
-// call runs a command. A thread that does not answer in time is given up.
-func (th *thread) call(command ...any) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
+func (th *thread) call(command ...any) (string, error) { return th.callWithin(patience, command...) }
+
+// callWithin runs a command. A thread that does not answer in time is given up.
+func (th *thread) callWithin(limit time.Duration, command ...any) (string, error) {
 	request := strings.TrimSpace(fmt.Sprintln(command...))
 	if _, err := fmt.Fprintln(th.jvm.input, th.session, request); err != nil {
 		return "", fmt.Errorf("in Java, %s: %w", request, err)
@@ -93,9 +93,9 @@ func (th *thread) call(command ...any) (string, error) {
 		err = errors.New(answer)
 	case <-th.jvm.exited:
 		err = errors.New("the JVM has ended")
-	case <-ctx.Done():
+	case <-time.After(limit):
 		th.jvm.threads.Delete(th.session)
-		err = fmt.Errorf("no answer in %v", patience)
+		err = fmt.Errorf("no answer in %v", limit)
 	}
 	return "", fmt.Errorf("in Java, %s: %w", request, err)
 }

@@ -119,7 +119,8 @@ func (f *fleet) thread() *thread {
 		seeds = append(seeds, s.Addr)
 	}
 	th := f.jvm.newThread()
-	must(th.call("connect", f.topology.name, strings.Join(seeds, ","), f.ttl.Milliseconds()))(f.t)
+	// The first connection waits for the JVM to start.
+	must(th.callWithin(2*time.Minute, "connect", f.topology.name, strings.Join(seeds, ","), f.ttl.Milliseconds()))(f.t)
 	return th
 }
 

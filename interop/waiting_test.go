@@ -114,12 +114,13 @@ func goNeverStarvesJava(t *testing.T, f *fleet) {
 		{conflict{write, read}, 8, time.Millisecond},
 		{conflict{read, write}, 8, 20 * time.Millisecond},
 	} {
+		name := f.newName()
+		java := f.inJava(load.wanted, name)
 		t.Run(fmt.Sprint(load.conflict, "-", load.callers), func(t *testing.T) {
 			var (
 				turns atomic.Int64
 				steps []step
 			)
-			name := f.newName()
 			for i := range load.callers {
 				p := newGoParty(clients[i%len(clients)], load.held, name)
 				steps = append(steps, func() error {
@@ -133,7 +134,6 @@ func goNeverStarvesJava(t *testing.T, f *fleet) {
 			}
 			defer repeat(t, steps...)()
 
-			java := f.inJava(load.wanted, name)
 			var longest time.Duration
 			for range 5 {
 				busy := turns.Load() + 20
