@@ -19,6 +19,8 @@ const (
 	MaxItems = 1000
 	// MaxOrderItems bounds the different items of one order.
 	MaxOrderItems = 100
+	// MaxNote bounds the bytes of [Order.Note].
+	MaxNote = 1024
 	// MinRetention is the shortest [Config.Retention]. An order's record must
 	// outlast every resend of the call that placed it.
 	MinRetention = 5 * time.Minute

@@ -3,8 +3,10 @@ package stock
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/redweir/redweir/internal/errs"
 	"github.com/redweir/redweir/internal/keys"
 )
 
@@ -15,9 +17,16 @@ type Order struct {
 	Buyer string
 	// Items gives the quantity of each item.
 	Items map[string]int64
+	// Note is optional text of your own, such as the order's number and price, of
+	// up to [MaxNote] bytes. It is stored as the order is accepted, and is in every
+	// [Record] and [Event]. A repeat may bring another note, and gets the first.
+	Note string
 }
 
 func (o Order) validate() error {
+	if len(o.Note) > MaxNote {
+		return errs.Invalid("the note has %d bytes; the most is %d", len(o.Note), MaxNote)
+	}
 	return cmp.Or(keys.CheckName("order id", o.ID), keys.CheckName("buyer", o.Buyer), checkItems(o.Items, MaxOrderItems))
 }
 
@@ -61,19 +70,24 @@ func (r Record) require(wanted ...State) error {
 }
 
 // decodeHead reads the head of a record; see orders.lua.
-func decodeHead(d *decoder) Record {
+func decodeHead(head string) (Record, error) {
+	d := decoder{rest: head}
 	r := Record{State: State(d.word()), Placed: d.time(), Expires: d.time(), Confirmed: d.time(), Released: d.time()}
+	if d.more() {
+		r.Note = d.text()
+	}
 	d.bad = d.bad || !slices.Contains(states, r.State)
-	return r
+	return r, d.finish("an order")
 }
 
 func decodeRecord(id, text string) (Record, error) {
-	d := decoder{rest: text}
-	r := decodeHead(&d)
-	r.Order = Order{ID: id, Buyer: d.text(), Items: map[string]int64{}}
+	head, contents, _ := strings.Cut(text, "|")
+	r, err := decodeHead(head)
+	d := decoder{rest: contents}
+	r.ID, r.Buyer, r.Items = id, d.text(), map[string]int64{}
 	for d.more() {
 		item, quantity := d.text(), d.int()
 		r.Items[item] = quantity
 	}
-	return r, d.finish("an order")
+	return r, cmp.Or(err, d.finish("an order"))
 }

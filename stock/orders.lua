@@ -1,8 +1,8 @@
 -- Orders, and the units that they hold.
 --
 -- A record is "head|buyer|item quantity item quantity ...". Its head is one of
---   state placed expires confirmed released    times, or 0 for what never was
---   barred reason item                         a refusal that was recorded
+--   state placed expires confirmed released [note]    times, or 0 for what never was
+--   barred reason item                                a refusal that was recorded
 
 -- held returns the units that count against one cap of one buyer.
 local function held(field)
@@ -23,16 +23,20 @@ end
 
 -- parse_order returns nil unless record is that of an accepted order.
 local function parse_order(id, record)
-  local state, placed, expires, confirmed, released, buyer, lines =
-    string.match(record or '', '^(%l+) (%d+) (%d+) (%d+) (%d+)|([^|]+)|(.+)$')
+  local state, placed, expires, confirmed, released, note, buyer, lines =
+    string.match(record or '', '^(%l+) (%d+) (%d+) (%d+) (%d+) ?([^ |]*)|([^|]+)|(.+)$')
   return state and {
     id = id, state = state, placed = placed, expires = expires, confirmed = confirmed, released = released,
-    buyer = buyer, lines_text = lines, lines = read_lines(lines),
+    note = note, buyer = buyer, lines_text = lines, lines = read_lines(lines),
   }
 end
 
+local function with_note(head, note)
+  return note and note ~= '' and head .. ' ' .. note or head
+end
+
 local function order_head(o)
-  return o.state .. ' ' .. o.placed .. ' ' .. o.expires .. ' ' .. o.confirmed .. ' ' .. o.released
+  return with_note(o.state .. ' ' .. o.placed .. ' ' .. o.expires .. ' ' .. o.confirmed .. ' ' .. o.released, o.note)
 end
 
 local function order_record(o)

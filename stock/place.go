@@ -67,9 +67,12 @@ func (s *Sale) place(ctx context.Context, o Order, hold time.Duration) (Record, 
 	if err := o.validate(); err != nil {
 		return Record{}, err
 	}
-	args := append(make([]string, 0, 4), escape(o.ID), escape(o.Buyer), encodeLines(o.Items))
+	args := []string{escape(o.ID), escape(o.Buyer), encodeLines(o.Items), "", escape(o.Note)}
 	if hold > 0 {
-		args = append(args, batch.Int(hold.Microseconds()))
+		args[3] = batch.Int(hold.Microseconds())
+	}
+	for args[len(args)-1] == "" { // every argument costs the server time
+		args = args[:len(args)-1]
 	}
 	call := batch.Call{Op: placeOp, Keys: s.keys, Args: args, Cost: lineCost * len(o.Items)}
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) > maxPatience {
@@ -83,10 +86,9 @@ func (s *Sale) place(ctx context.Context, o Order, hold time.Duration) (Record, 
 		}
 		return Record{}, err
 	}
-	d := decoder{rest: head}
-	rec := decodeHead(&d)
-	rec.Order = Order{ID: o.ID, Buyer: o.Buyer, Items: maps.Clone(o.Items)}
-	return rec, d.finish("an order")
+	rec, err := decodeHead(head)
+	rec.ID, rec.Buyer, rec.Items = o.ID, o.Buyer, maps.Clone(o.Items)
+	return rec, err
 }
 
 // sendOrder is run for an order. Once an attempt has gone unanswered, only a
@@ -97,7 +99,7 @@ func (s *Sale) sendOrder(ctx context.Context, call batch.Call) (head string, err
 		head, doubted = result.Reply.Text(), doubted || result.Resent
 		if err == nil && head == again {
 			if doubted {
-				args := []string{4: "1"}
+				args := []string{5: "1"}
 				copy(args, call.Args)
 				call.Args = args
 			}

@@ -1,9 +1,9 @@
 -- Buys or reserves an order: all of it, or nothing.
 --
 -- Keys       see keys.lua
--- Arguments  id, buyer, lines ("item quantity ..."); for a reservation, how long
---            it lasts, else '' or nothing; '1' if an earlier script call for
---            this order went unanswered
+-- Arguments  id, buyer, lines ("item quantity ..."); then, each '' or nothing if
+--            it does not apply: how long the reservation lasts; the note; '1' if
+--            an earlier script call for this order went unanswered
 -- Reply      the head of the order's record, "refused reason item", 'conflict'
 --            or 'again'
 -- Replay     finds the record and moves nothing. After a lost attempt a refusal
@@ -72,7 +72,7 @@ local function admit(buyer, lines)
   return over and 'buyer_limit', over
 end
 
-local function place(id, buyer, lines_text, lasts, doubted)
+local function place(id, buyer, lines_text, lasts, note, doubted)
   local record = find_record(id)
   if record then
     return replay(id, record, '|' .. buyer .. '|' .. lines_text)
@@ -100,6 +100,7 @@ local function place(id, buyer, lines_text, lasts, doubted)
     sold_head = sold_head or 'sold ' .. stamp() .. ' 0 0 0'
     head = sold_head
   end
+  head = with_note(head, note)
   move(lines, 'available', expires and 'reserved' or 'sold')
   save(id, head .. '|' .. buyer .. '|' .. lines_text, expires)
   return head

@@ -1,13 +1,16 @@
 package stock_test
 
 import (
+	"context"
 	"errors"
 	"reflect"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/redweir/redweir"
 	"github.com/redweir/redweir/internal/suite"
 	"github.com/redweir/redweir/stock"
 )
@@ -94,6 +97,46 @@ func TestARepeatedOrderGetsItsFirstResultEvenWhenSoldOut(t *testing.T) {
 	})
 }
 
+func TestAnOrderKeepsItsFirstNote(t *testing.T) {
+	suite.Run(t, func(t *testing.T, env *suite.Env) {
+		ctx, sale := t.Context(), open(t, env.Client(), stock.Config{Items: items{"phone": 4}, Events: true})
+		notes := map[string]string{"held": "7 39900", "bought": strings.Repeat("|", stock.MaxNote), "digits": "0", "none": ""}
+		noted := func(id, note string) stock.Order {
+			return stock.Order{ID: id, Buyer: "u", Items: items{"phone": 1}, Note: note}
+		}
+		kept := func(rec stock.Record, err error) {
+			t.Helper()
+			if is(t, err, nil); rec.Note != notes[rec.ID] {
+				t.Fatalf("the note of %+v should be %q", rec, notes[rec.ID])
+			}
+		}
+		gives(t, "", redweir.ErrInvalid)(sale.Buy(ctx, noted("long", notes["bought"]+"|")))
+		kept(sale.Reserve(ctx, noted("held", notes["held"]), time.Hour))
+		kept(sale.Extend(ctx, "held", 2*time.Hour))
+		kept(sale.Confirm(ctx, "held"))
+		for id, note := range notes {
+			kept(sale.Buy(ctx, noted(id, note)))
+			kept(sale.Buy(ctx, noted(id, "another")))
+			kept(sale.Refund(ctx, id))
+			kept(sale.Order(ctx, id))
+		}
+		for rec, err := range sale.Orders(ctx) {
+			kept(rec, err)
+		}
+		delivered := 0
+		is(t, sale.Drain(ctx, func(_ context.Context, events []stock.Event) error {
+			for _, e := range events {
+				kept(e.Record, nil)
+			}
+			delivered += len(events)
+			return nil
+		}), nil)
+		if hasLevel(t, sale, "phone", 4, 0, 0); delivered != 10 {
+			t.Fatalf("%d events were delivered", delivered)
+		}
+	})
+}
+
 func TestLargeQuantitiesStayExact(t *testing.T) {
 	suite.Run(t, func(t *testing.T, env *suite.Env) {
 		const most = stock.MaxQuantity
@@ -130,7 +173,7 @@ func TestAnyTextWorksAsANameAndStaysApart(t *testing.T) {
 		sale := stock.New(env.Client(), "} spring\n")
 		is(t, sale.Create(ctx, cfg), nil)
 		for _, name := range names {
-			o := stock.Order{ID: name, Buyer: name, Items: items{name: 1}}
+			o := stock.Order{ID: name, Buyer: name, Items: items{name: 1}, Note: name}
 			gives(t, stock.Reserved, nil)(sale.Reserve(ctx, o, time.Hour))
 			if rec := gives(t, stock.Sold, nil)(sale.Confirm(ctx, name)); !reflect.DeepEqual(rec.Order, o) {
 				t.Fatalf("%#v came back as %#v", o, rec.Order)
