@@ -17,6 +17,7 @@
 package redweirtest
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -37,6 +38,22 @@ func New(t testing.TB, opts ...redweir.Option) *redweir.Client {
 	store := NewStore()
 	t.Cleanup(store.Close)
 	return store.Client(t, opts...)
+}
+
+// Open stands in for [redweir.Open] in a program or an example that has no
+// server. It returns a client on a new, empty store, which closes with it.
+func Open(opts ...redweir.Option) (*redweir.Client, error) {
+	store := NewStore()
+	c, err := store.Open(opts...)
+	if err != nil {
+		store.Close()
+		return nil, err
+	}
+	return c, (*engine.Client)(c).Go(func(ctx context.Context) {
+		<-ctx.Done()
+		seatOf(c).disconnect()
+		store.server.Close()
+	})
 }
 
 // Store is an embedded store that several clients can share. It is safe for
@@ -114,7 +131,11 @@ func (s *Store) seated() []*seat {
 func (s *seat) close() {
 	s.link.Heal()        // or closing would wait out its timeouts
 	_ = s.client.Close() // it borrows rdb, so it has nothing to fail at
-	_ = s.rdb.Close()    // fails only if it is closed already
+	s.disconnect()
+}
+
+func (s *seat) disconnect() {
+	_ = s.rdb.Close() // fails only if it is closed already
 	s.link.Close()
 }
 

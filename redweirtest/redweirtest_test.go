@@ -28,6 +28,33 @@ func TestWorkStopsWhenTheLockExpires(t *testing.T) {
 	}
 }
 
+func TestAStoreFromOpenClosesWithItsClient(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // which fails if a goroutine is left
+		if _, err := redweirtest.Open(redweir.WithPrefix("{")); !errors.Is(err, redweir.ErrInvalid) {
+			t.Fatalf("a bad option gave %v", err)
+		}
+		c, err := redweirtest.Open()
+		if err != nil {
+			t.Fatal(err)
+		}
+		mu := lock.NewMutex(c, "job")
+		lease, err := mu.Lock(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer lease.Unlock()
+		waiter := make(chan error)
+		go func() { waiter <- mu.Do(t.Context(), func(context.Context) error { return nil }) }()
+		synctest.Wait()
+		if err := c.Close(); err != nil {
+			t.Fatal(err)
+		}
+		if err := <-waiter; !errors.Is(err, redweir.ErrClosed) {
+			t.Fatalf("the waiter got %v", err)
+		}
+	})
+}
+
 func TestRivalTakesOverFromAClientThatIsCutOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := redweirtest.NewStore()

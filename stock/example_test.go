@@ -11,23 +11,18 @@ import (
 	"github.com/redweir/redweir/stock"
 )
 
-// connect stands in for redweir.Open.
-func connect() (c *redweir.Client, done func()) {
-	store := redweirtest.NewStore()
-	c, err := store.Open()
+func connect() *redweir.Client {
+	c, err := redweirtest.Open() // or redweir.Open(ctx, url)
 	if err != nil {
 		panic(err)
 	}
-	return c, func() {
-		_ = c.Close()
-		store.Close()
-	}
+	return c
 }
 
 func Example() {
 	ctx := context.Background()
-	c, done := connect()
-	defer done()
+	c := connect()
+	defer c.Close()
 
 	sale := stock.New(c, "spring")
 	if err := sale.Create(ctx, stock.Config{Items: map[string]int64{"phone": 1}, PerBuyer: 2}); err != nil {
@@ -52,8 +47,8 @@ func Example() {
 
 func ExampleSale_Reserve() {
 	ctx := context.Background()
-	c, done := connect()
-	defer done()
+	c := connect()
+	defer c.Close()
 	sale := stock.New(c, "spring")
 	if err := sale.Create(ctx, stock.Config{Items: map[string]int64{"phone": 100}}); err != nil {
 		panic(err)
@@ -78,8 +73,8 @@ func ExampleSale_Reserve() {
 func ExampleSale_Consume() {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	c, done := connect()
-	defer done()
+	c := connect()
+	defer c.Close()
 	sale := stock.New(c, "spring")
 	if err := sale.Create(ctx, stock.Config{Items: map[string]int64{"phone": 100}, Events: true}); err != nil {
 		panic(err)
