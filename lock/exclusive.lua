@@ -56,10 +56,10 @@ function gate.extend(_, term)
 end
 
 function gate.remove(owner)
-  local found, _, broken = holder()
-  if found == owner then
+  local value = redis.call('GET', holders)
+  if value and string.sub(value, -#owner) == owner then -- which is quicker than parsing it
     redis.call('DEL', holders)
-    return true, not broken
+    return true, string.sub(value, 1, 3) == '1 0'
   end
 end
 

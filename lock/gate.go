@@ -109,6 +109,16 @@ func (g *gate) call(op *batch.Op, args ...string) batch.Call {
 	return batch.Call{Op: op, Keys: g.keys, Args: args}
 }
 
+// upkeep is call for a script that grants nothing, and so can leave out the token
+// mark where that is the last key.
+func (g *gate) upkeep(op *batch.Op, args ...string) batch.Call {
+	call := g.call(op, args...)
+	if len(call.Keys) == 3 {
+		call.Keys = call.Keys[:2]
+	}
+	return call
+}
+
 // ask makes one call that is not part of a lease. operation names it for telemetry.
 func (g *gate) ask(ctx context.Context, operation string, op *batch.Op, args ...string) (batch.Reply, error) {
 	if g.err != nil {

@@ -23,18 +23,33 @@
 local gate = {}
 local holders, mark
 
+local since -- the time as text, spelled once for the batch
+
 -- next_token returns a fencing token above floor and above any before it in this
--- slot. The clock carries tokens over the loss of the mark.
+-- slot, and its text. The clock carries tokens over the loss of the mark.
 function gate.next_token(_, floor)
-  local token = math.max((read_number(mark, 'the token mark') or 0) + 1, now(), (floor or 0) + 1)
-  redis.call('SET', mark, string.format('1 %d', token))
-  return token
+  -- Nearly always the clock is ahead, and this one command does it.
+  local ours = '1 ' .. since
+  local stored = redis.call('SET', mark, ours, 'GET')
+  if not floor and (not stored or (tonumber(string.match(stored, '^1 (%d+)$') or '') or math.huge) < now()) then
+    return now(), since
+  end
+  if stored then
+    redis.call('SET', mark, stored) -- in case it is not ours
+  end
+  local token = math.max((number_in(stored, 'the token mark') or 0) + 1, now(), (floor or 0) + 1)
+  redis.call('SET', mark, '1 ' .. int(token))
+  return token, int(token)
 end
 
--- grant makes owner a holder, and returns its token.
-local function grant(owner, details, term, token)
-  token = token or gate.next_token(owner)
-  gate.add(owner, string.format('%d %d ', token, now()) .. details, term)
+-- grant makes owner a holder, in place of giver if there is one, and returns its token.
+local function grant(owner, details, term, giver)
+  since = since or int(now())
+  local token, text = gate.next_token(owner)
+  if giver then
+    gate.remove(giver)
+  end
+  gate.add(owner, (text or int(token)) .. ' ' .. since .. ' ' .. details, term)
   return token
 end
 

@@ -59,15 +59,15 @@ func (h *hold) terms() lease.Terms {
 
 // Renew implements lease.Calls.
 func (h *hold) Renew(term time.Duration) batch.Call {
-	return h.gate.call(h.gate.scripts.renew, h.owner, batch.Millis(term))
+	return h.gate.upkeep(h.gate.scripts.renew, h.owner, batch.Millis(term))
 }
 
 // Release implements lease.Calls.
 func (h *hold) Release(bar bool) batch.Call {
 	if bar {
-		return h.gate.call(h.gate.scripts.release, h.owner, "1")
+		return h.gate.upkeep(h.gate.scripts.release, h.owner, "1")
 	}
-	return h.gate.call(h.gate.scripts.release, h.owner)
+	return h.gate.upkeep(h.gate.scripts.release, h.owner)
 }
 
 // request returns a call to acquire.lua or transfer.lua.

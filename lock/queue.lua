@@ -24,7 +24,7 @@ end
 -- sweep drops some of what has lapsed, and returns true if there may be more.
 function queue.sweep()
   local MOST = 200
-  local lapsed = redis.call('ZRANGEBYSCORE', queue.key, int(-now_ms()), '(0', 'LIMIT', 0, MOST)
+  local lapsed = redis.call('ZRANGEBYSCORE', queue.key, int(-now_ms()), '(0', 'LIMIT', '0', MOST)
   local count = #lapsed
   for i = 1, count do
     if string.sub(lapsed[i], 1, 1) == '~' then
@@ -45,13 +45,13 @@ end
 
 -- front returns up to limit waiters, in order, that are ahead of ticket.
 function queue.front(limit, ticket)
-  return redis.call('ZRANGEBYSCORE', queue.key, '(0', ticket and '(' .. int(ticket) or '+inf', 'LIMIT', 0, limit)
+  return redis.call('ZRANGEBYSCORE', queue.key, '(0', ticket and '(' .. int(ticket) or '+inf', 'LIMIT', '0', limit)
 end
 
 -- join gives owner a place, with its old ticket if it has one.
 function queue.join(owner, ticket)
   if not ticket then
-    local last = redis.call('ZRANGE', queue.key, -1, -1, 'WITHSCORES')[2]
+    local last = redis.call('ZRANGE', queue.key, '-1', '-1', 'WITHSCORES')[2]
     ticket = math.max(tonumber(last or 0) + 1, now())
   end
   redis.call('ZADD', queue.key, int(ticket), owner)
@@ -67,10 +67,11 @@ end
 -- close wakes the first waiter if anything has stirred, and those behind it that
 -- fit too. A message is only a hint, so a user that may not publish goes on.
 function queue.close()
-  if not queue.stirred then
+  local stirred = queue.stirred
+  queue.stirred = false
+  if not stirred or redis.call('EXISTS', queue.key) == 0 then
     return
   end
-  queue.stirred = false
   local ahead = 0
   for i, owner in ipairs(queue.front(gate.overlaps and queue.FRONT or 1)) do
     if i > 1 and not gate.admits(owner, ahead) then

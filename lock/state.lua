@@ -19,8 +19,7 @@ local function time_left(key, what)
   return ms >= 0 and ms or nil
 end
 
--- read_number returns the number in a key of the form "1 <number>", or nil.
-local function read_number(key, what)
-  local value = redis.call('GET', key)
+-- number_in returns the number in a value of the form "1 <number>", or nil if there is no value.
+local function number_in(value, what)
   return value and tonumber(string.match(value, '^1 (%d+)$') or unreadable(string.match(value, '^(%d+) '), what)) or nil
 end

@@ -13,7 +13,7 @@ local function open(mark_key)
 end
 
 local function tick(slot, keep)
-  local finished = read_number(key, "the tick's mark") or -1
+  local finished = number_in(redis.call('GET', key), "the tick's mark") or -1
   if slot then
     finished = math.max(finished, tonumber(slot))
     redis.call('SET', key, '1 ' .. int(finished), 'PX', keep)

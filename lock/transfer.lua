@@ -14,8 +14,6 @@ return operate(function(owner, term, details, giver)
   if not record or broken or queue.noted('!' .. owner) then
     return { 'barred' }
   end
-  local token = gate.next_token(owner)
-  gate.remove(giver)
   queue.stirred = true
-  return grant(owner, details, term, token)
+  return grant(owner, details, term, giver)
 end)

@@ -16,7 +16,7 @@ gate.overlaps = true
 function gate.open(holders_key, queue_key, mark_key, ends_key, size_key)
   holders, mark, ends = holders_key, mark_key, ends_key
   queue.key = queue_key
-  set_size, taken, era = read_number(size_key, "the semaphore's size"), 0, 0
+  set_size, taken, era = number_in(redis.call('GET', size_key), "the semaphore's size"), 0, 0
   if time_left(holders, "the lock's key") then
     local state = redis.call('HGET', holders, 'state') or ''
     taken, era = string.match(state, '^1 (%d+) (%d+)$')
