@@ -19,6 +19,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/redis/go-redis/v9/logging"
+
 	"github.com/redweir/redweir/chaos/internal/worker"
 )
 
@@ -54,6 +56,7 @@ func run(t trial, command string) error {
 	if !ok || flag.NArg() > 1 {
 		return fmt.Errorf("%q is not one of bite, promises and peers, after any flags", flag.Args())
 	}
+	logging.Disable() // go-redis narrates every failover
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	return t.conduct(ctx, parts)

@@ -17,7 +17,11 @@ import (
 func (t trial) promises(ctx context.Context) error {
 	var plans []stage.Plan
 	for _, layout := range []stage.Layout{stage.Single, stage.Sentinel, stage.Cluster} {
-		if faults := t.chosen(layout.Faults()); len(faults) > 0 {
+		faults := layout.Faults()
+		if layout == stage.Sentinel && t.only == stage.ForcedFailover.Name {
+			faults = []stage.Fault{stage.ForcedFailover}
+		}
+		if faults = t.chosen(faults); len(faults) > 0 {
 			plans = append(plans, stage.Plan{Subject: workload.Redweir, Layout: layout, Faults: faults, Duration: t.duration})
 		}
 	}

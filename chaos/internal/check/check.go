@@ -55,34 +55,36 @@ type Verdict struct {
 
 // All checks every promise.
 func All(h history.History) []Verdict {
-	// each hands check the ops of one object at a time, in order of their start.
-	each := func(p Promise, check func([]history.Op) []Violation, kinds ...history.Kind) Verdict {
-		v := Verdict{Promise: p}
-		for _, ops := range byObject(h.Ops, kinds...) {
-			v.Checked += len(ops)
-			v.Violations = append(v.Violations, check(ops)...)
-		}
-		return v
-	}
+	only := func(kinds ...history.Kind) []history.Op { return ofKind(h.Ops, kinds...) }
+	fenced := func(op history.Op) bool { return op.Value != 0 }
+	keyed := func(op history.Op) bool { return op.Key != "" }
 	excused := failovers(h.Faults)
 	return []Verdict{
-		each(Exclusion, exclusion, history.Hold),
-		each(Tokens, tokens, history.Hold, history.Lock),
-		each(Ticks, ticks, history.Hold, history.Tick),
-		each(IDs, ids, history.Next, history.Serial),
-		each(Counters, counter, history.Add, history.Sum),
-		each(Stock, sale, history.Create, history.Buy, history.Reserve, history.Confirm,
-			history.Cancel, history.Refund, history.Level, history.Order),
-		each(Limits, excused.limit, history.Allow),
-		each(Quotas, excused.quota, history.Charge, history.Usage),
+		judge(Exclusion, exclusion, only(history.Hold)),
+		judge(Tokens, tokens, where(only(history.Hold, history.Lock), fenced)),
+		judge(Ticks, ticks, where(only(history.Hold, history.Tick), keyed)),
+		judge(IDs, ids, only(history.Next, history.Serial)),
+		judge(Counters, counter, only(history.Add, history.Sum)),
+		judge(Stock, sale, only(history.Create, history.Buy, history.Reserve, history.Confirm,
+			history.Cancel, history.Refund, history.Level, history.Order)),
+		judge(Limits, excused.limit, only(history.Allow)),
+		judge(Quotas, excused.quota, only(history.Charge, history.Usage)),
 		absurdities(h.Ops),
 		progress(h.Faults),
 		leftovers(h.Leftovers),
 	}
 }
 
-func byObject(ops []history.Op, kinds ...history.Kind) [][]history.Op {
-	ops = where(ops, func(op history.Op) bool { return slices.Contains(kinds, op.Kind) })
+// judge hands check the ops of one object at a time, in order of their start.
+func judge(p Promise, check func([]history.Op) []Violation, ops []history.Op) Verdict {
+	v := Verdict{Promise: p, Checked: len(ops)}
+	for _, ops := range byObject(ops) {
+		v.Violations = append(v.Violations, check(ops)...)
+	}
+	return v
+}
+
+func byObject(ops []history.Op) [][]history.Op {
 	slices.SortStableFunc(ops, func(a, b history.Op) int { return cmp.Compare(a.Start, b.Start) })
 	return groups(ops, func(op history.Op) string { return op.Object })
 }
@@ -111,4 +113,8 @@ func where(ops []history.Op, keep func(history.Op) bool) (kept []history.Op) {
 // having returns the ops of this kind and outcome.
 func having(ops []history.Op, kind history.Kind, outcome history.Outcome) []history.Op {
 	return where(ops, func(op history.Op) bool { return op.Kind == kind && op.Outcome == outcome })
+}
+
+func ofKind(ops []history.Op, kinds ...history.Kind) []history.Op {
+	return where(ops, func(op history.Op) bool { return slices.Contains(kinds, op.Kind) })
 }

@@ -78,7 +78,7 @@ type Loss struct {
 // Losses returns the loss of each of h's faults.
 func Losses(h history.History) []Loss {
 	losses, f := make([]Loss, len(h.Faults)), failovers(h.Faults)
-	for _, ops := range byObject(h.Ops, history.Allow, history.Charge) {
+	for _, ops := range byObject(ofKind(h.Ops, history.Allow, history.Charge)) {
 		for _, pair := range repeats(having(ops, history.Charge, history.OK)) {
 			if i := f.between(pair[0].Start, max(pair[0].End, pair[1].End)); i >= 0 {
 				losses[i].Forgotten++

@@ -27,9 +27,8 @@ func exclusion(holds []history.Op) (found []Violation) {
 // which include grants that were lost at once, and by the holds, which order
 // calls that waited side by side.
 func tokens(ops []history.Op) []Violation {
-	fenced := where(ops, func(op history.Op) bool { return op.Value != 0 })
-	grants := having(fenced, history.Lock, history.OK)
-	return slices.Concat(distinct(grants), rising(grants), rising(having(fenced, history.Hold, history.OK)))
+	grants := having(ops, history.Lock, history.OK)
+	return slices.Concat(distinct(grants), rising(grants), rising(having(ops, history.Hold, history.OK)))
 }
 
 // ticks finds runs of a tick that began after it had finished.

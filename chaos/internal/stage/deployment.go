@@ -25,7 +25,9 @@ type replicated interface {
 }
 
 func (l Layout) start() (redistest.Deployment, error) {
-	settings := []string{"--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction", "--lua-time-limit", "250"}
+	// A server writes its AOF before it replies. Only processes are killed here, never the
+	// machine, so syncing the file too would add nothing but the disk's delays.
+	settings := []string{"--appendonly", "yes", "--appendfsync", "no", "--maxmemory-policy", "noeviction", "--lua-time-limit", "250"}
 	switch l {
 	case Sentinel:
 		return redistest.StartSentinel(2, settings...)

@@ -36,8 +36,9 @@ var (
 	Failover          = Fault{"manual failover", (*stage).failOver}
 	Migration         = Fault{"slots migrated", (*stage).migrateSlots}
 
-	// ForcedFailover can lose confirmed writes, so it is in no layout's list.
-	ForcedFailover = Fault{"SENTINEL FAILOVER with no pause", (*stage).forceFailover}
+	// ForcedFailover is SENTINEL FAILOVER while the primary takes writes. It can
+	// lose confirmed ones, so it is in no layout's list.
+	ForcedFailover = Fault{"forced failover", (*stage).forceFailover}
 )
 
 // Faults returns the faults under which the layout keeps every promise.

@@ -90,12 +90,3 @@ func gather(list *[]string, workers []*worker.Process, ask func(*worker.Process)
 		return err
 	})
 }
-
-func (s *stage) expectProgress() error { return s.expectProgressOf(s.workers) }
-
-func (s *stage) expectProgressOf(workers []*worker.Process) error {
-	began := time.Now()
-	err := gather(&s.fault.Stuck, workers, (*worker.Process).AwaitProgress)
-	s.fault.Recovery = max(s.fault.Recovery, time.Since(began))
-	return err
-}

@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
+
+	"github.com/redweir/redweir/chaos/internal/history"
 )
 
 // patience bounds a call to a worker, so that a run always ends.
@@ -65,10 +67,8 @@ func call[Result any](p *Process, method string, arg any) (Result, error) {
 // Leads calls [Worker.Leads].
 func (p *Process) Leads() (bool, error) { return call[bool](p, "Leads", None{}) }
 
-// AwaitProgress calls [Worker.AwaitProgress].
-func (p *Process) AwaitProgress() ([]string, error) {
-	return call[[]string](p, "AwaitProgress", None{})
-}
+// Idle calls [Worker.Idle].
+func (p *Process) Idle(since history.Time) ([]string, error) { return call[[]string](p, "Idle", since) }
 
 // Close calls [Worker.Close].
 func (p *Process) Close() ([]string, error) { return call[[]string](p, "Close", None{}) }

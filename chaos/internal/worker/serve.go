@@ -26,9 +26,6 @@ import (
 // Command is the first argument of a worker process. The second is for [Serve].
 const Command = "worker"
 
-// RecoveryBound is the time within which all work must resume once it can.
-const RecoveryBound = 10 * time.Second
-
 // Config describes a worker.
 type Config struct {
 	ID      int
@@ -98,20 +95,12 @@ func (w *Worker) Leads(_ None, leads *bool) error {
 	return nil
 }
 
-// AwaitProgress waits until every loop has made progress, and lists those that
-// have not within [RecoveryBound]. It counts its own naps and not the clock, so
-// time for which the process was starved is not held against it.
-func (w *Worker) AwaitProgress(_ None, stuck *[]string) error {
-	const nap = 20 * time.Millisecond
-	since, waiting := history.Now(), slices.Clone(w.sessions)
-	for napped := time.Duration(0); len(waiting) > 0 && napped < RecoveryBound; napped += nap {
-		time.Sleep(nap)
-		waiting = slices.DeleteFunc(waiting, func(s *workload.Session) bool {
-			return s.ProgressedSince(since) || s.Object == workload.LongMutex // where waiting is the point
-		})
-	}
-	for _, s := range waiting {
-		*stuck = append(*stuck, s.Object)
+// Idle lists the loops that have made no progress since a time.
+func (w *Worker) Idle(since history.Time, idle *[]string) error {
+	for _, s := range w.sessions {
+		if !s.ProgressedSince(since) && s.Object != workload.LongMutex { // there, waiting is the point
+			*idle = append(*idle, s.Object)
+		}
 	}
 	return nil
 }
@@ -126,13 +115,29 @@ func (w *Worker) Rest(None, *None) error {
 // Close closes the clients, and lists the connections and goroutines that stay.
 func (w *Worker) Close(_ None, left *[]string) error {
 	w.workload.Close()
-	var err error
-	for range 20 { // each look takes half a second
-		err = goleak.Find(goleak.IgnoreAnyFunction("net/rpc.(*Server).ServeCodec"))
-		if err == nil {
-			return nil
-		}
+	if err := eventually(w.disconnected); err != nil {
+		*left = append(*left, err.Error())
 	}
-	*left = []string{fmt.Sprintf("%d connections are open, and goleak %v", w.link.Conns(), err)}
+	w.link.Close()
+	if err := eventually(func() error { return goleak.Find(goleak.IgnoreAnyFunction("net/rpc.(*Server).ServeCodec")) }); err != nil {
+		*left = append(*left, err.Error())
+	}
 	return nil
+}
+
+func (w *Worker) disconnected() error {
+	if n := w.link.Conns(); n > 0 {
+		return fmt.Errorf("%d connections are open", n)
+	}
+	return nil
+}
+
+func eventually(check func() error) (err error) {
+	for range 20 {
+		if err = check(); err == nil {
+			break
+		}
+		time.Sleep(time.Second / 2)
+	}
+	return err
 }

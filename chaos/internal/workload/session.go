@@ -17,12 +17,17 @@ import (
 	"github.com/redweir/redweir/stock"
 )
 
-const (
-	// pace is the mean rest between a loop's steps. It keeps a whole run well under one core.
-	pace = 200 * time.Millisecond
-	// deadline bounds each call.
-	deadline = 3 * time.Second
-)
+// pace is the mean rest between a loop's steps. It keeps a whole run well under one core.
+const pace = 200 * time.Millisecond
+
+// deadline bounds a call. Those that queue get long enough for their turn to come
+// on a starved machine; the rest give up in the middle of a fault.
+func deadline(kind history.Kind) time.Duration {
+	if kind == history.Lock || kind == history.Tick {
+		return 15 * time.Second
+	}
+	return 3 * time.Second
+}
 
 // Session runs one [Loop].
 type Session struct {
@@ -66,7 +71,7 @@ func newKey() string { return rand.Text()[:12] }
 // call records one call. It is logged as unknown before it is made, and stays
 // so if the worker is killed.
 func (s *Session) call(op history.Op, do func(context.Context) (int64, error)) history.Op {
-	ctx, cancel := context.WithTimeout(context.Background(), deadline)
+	ctx, cancel := context.WithTimeout(context.Background(), deadline(op.Kind))
 	defer cancel()
 	op.Start, op.Outcome = history.Now(), history.Unknown
 	s.log.Put(&op)

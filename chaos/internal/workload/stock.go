@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -59,7 +60,11 @@ func (sh *shopper) shop(s *Session) bool {
 		return bought.Answered()
 	}
 	reserved := try(history.Reserve, func(ctx context.Context, _ string) (stock.Record, error) {
-		return sale.Reserve(ctx, order, time.Second)
+		rec, err := sale.Reserve(ctx, order, time.Second)
+		if errors.Is(err, stock.ErrExpired) {
+			return rec, nil // an earlier attempt was accepted
+		}
+		return rec, err
 	})
 	switch {
 	case reserved.Outcome != history.OK, s.oneIn(4): // it is left to expire
