@@ -49,7 +49,7 @@ func Example() {
 
 	scripts, err := script.Load(files)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	advance := scripts.Script("advance", 1)
 
@@ -73,7 +73,7 @@ func ExampleRunAll() {
 	defer done()
 	add, err := script.LoadFile(files, "add_members.lua")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	var members []string
 	for i := range 2500 {

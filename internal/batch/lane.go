@@ -52,6 +52,7 @@ type lane struct {
 	busy     bool      // it has not landed, or a worker is on its way
 	departed time.Time // when it left
 	idle     bool      // a worker waits on wake
+	crowded  bool      // several calls were waiting when a worker last left
 	overtake *time.Timer
 	armed    bool
 }
@@ -86,6 +87,41 @@ func (l *lane) add(limit int64, calls ...*pending) error {
 	return nil
 }
 
+// flyAlone sends p on the caller's own goroutine, if nobody else is using the
+// lane, and reports whether it did. That spares a lone caller two goroutine
+// switches. Nothing can interrupt go-redis, so p's context must never end.
+func (l *lane) flyAlone(p *pending) bool {
+	l.mu.Lock()
+	if l.crowded || l.flights > 0 || l.waiting.Load() > 0 || l.runner.closed.Load() {
+		l.mu.Unlock()
+		return false
+	}
+	l.waiting.Add(1)
+	p.waiting = &l.waiting
+	l.flights++
+	number := l.depart()
+	l.runner.workers.Add(1)
+	l.mu.Unlock()
+
+	defer func() { // also if the user's hook panics, and the caller recovers
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.busy = l.busy && number != l.newest
+		l.flights--
+		l.schedule()
+		l.runner.workers.Done()
+	}()
+	l.fly([]*part{newPart(p)})
+	return true
+}
+
+// depart makes a new flight the newest, and returns its number. The caller holds mu.
+func (l *lane) depart() int {
+	l.busy, l.departed = true, time.Now()
+	l.newest++
+	return l.newest
+}
+
 // requeue queues parts that have been in a lane before.
 func (l *lane) requeue(parts []*part) {
 	l.mu.Lock()
@@ -104,9 +140,8 @@ func (l *lane) schedule() {
 	switch {
 	case len(l.queue) == 0 || l.flights >= maxFlights:
 	case !l.busy:
-		l.busy, l.departed = true, time.Now()
+		l.depart()
 		l.flights++
-		l.newest++
 		if l.idle {
 			l.idle = false
 			l.wake <- struct{}{}
@@ -144,6 +179,7 @@ func (l *lane) work() {
 	l.mu.Lock()
 	for {
 		number, parts := l.newest, l.take(flightBudget)
+		l.crowded = l.waiting.Load() > 1
 		l.schedule() // what is left must overtake this flight if it stalls
 		l.mu.Unlock()
 		if len(parts) > 0 {
@@ -155,8 +191,7 @@ func (l *lane) work() {
 			l.busy = false
 		}
 		if !l.busy && len(l.queue) > 0 {
-			l.busy, l.departed = true, time.Now()
-			l.newest++
+			l.depart()
 			continue
 		}
 		l.flights--

@@ -44,9 +44,11 @@ func (r *Runner) Do(ctx context.Context, call Call) (Result, error) {
 	if err := cmp.Or(r.check(&call), ctx.Err()); err != nil {
 		return Result{}, err
 	}
-	p := r.newPending(ctx, call)
-	if err := r.route(call).add(maxWaiting, p); err != nil {
-		return Result{}, err
+	p, l := r.newPending(ctx, call), r.route(call)
+	if ctx.Done() != nil || !l.flyAlone(p) {
+		if err := l.add(maxWaiting, p); err != nil {
+			return Result{}, err
+		}
 	}
 	return r.await(p)
 }

@@ -203,7 +203,7 @@ func (c *Client) DoAfterClose(call batch.Call) (batch.Result, error) {
 	if ctx.Err() == nil {
 		_ = brief.Close() // the call's own error says more
 	} else {
-		go brief.Close() //nolint:errcheck // It ends with the stalled call, at the read timeout.
+		go brief.Close() // it ends with the stalled call, at the read timeout
 	}
 	return result, err
 }

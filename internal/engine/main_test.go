@@ -141,11 +141,11 @@ func start[D redistest.Deployment](t *testing.T, launch func() (D, error)) (D, *
 }
 
 // addReplica starts a replica of env's lone server, and waits until it confirms writes.
-func addReplica(t *testing.T, env *suite.Env, args ...string) *redistest.Server {
+func addReplica(t *testing.T, env *suite.Env) *redistest.Server {
 	t.Helper()
 	host, port, _ := net.SplitHostPort(env.Server.Addr)
 	replica, _ := start(t, func() (*redistest.Server, error) {
-		return redistest.StartServer(append(args, "--replicaof", host, port)...)
+		return redistest.StartServer("--replicaof", host, port)
 	})
 	marker := env.Prefix + "replicated:" + replica.Addr
 	must(t, env.Redis().Set(t.Context(), marker, 1, 0).Err())

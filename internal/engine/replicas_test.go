@@ -3,6 +3,7 @@ package engine_test
 import (
 	"errors"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,10 +14,11 @@ import (
 	"github.com/redweir/redweir/internal/suite"
 )
 
-// wantRefused checks that writes to key fail for want of replicas. Only the
+// wantRefused checks that writes fail for want of replicas. Only the
 // first may have been sent.
-func wantRefused(t *testing.T, c *redweir.Client, primary *redistest.Server, key string) {
+func wantRefused(t *testing.T, c *redweir.Client, primary *redistest.Server) {
 	t.Helper()
+	const key = "key"
 	wantError(t, try(c, addConfirmed, key), redweir.ErrNoReplica)
 	before := number(t, primary.Admin(), key)
 	err := try(c, addConfirmed, key)
@@ -44,7 +46,7 @@ func TestAConfirmedWriteIsOnAReplicaThatJoinedLater(t *testing.T) {
 		must(t, replica.Pause())
 		link.DropReply("")
 		wantError(t, try(c, addConfirmed, "key"), redweir.ErrOutcomeUnknown, redweir.ErrNoReplica)
-		wantRefused(t, c, env.Server, "key")
+		wantRefused(t, c, env.Server)
 		wantError(t, try(c, putRenewal, "renewal"), redweir.ErrNoReplica)
 		must(t, errors.Join(try(c, addOnce, "limit"), try(c, put, "release")))
 
@@ -62,7 +64,7 @@ func TestAMajorityOfTheShardConfirms(t *testing.T) {
 		replicas[0].Kill()
 		must(t, try(c, addConfirmed, "key"))
 		replicas[1].Kill()
-		wantRefused(t, c, env.Server, "key")
+		wantRefused(t, c, env.Server)
 	})
 }
 
@@ -81,12 +83,12 @@ func TestWithNobodyToAskTheCountFallsOnlyByOption(t *testing.T) {
 		must(t, try(none, addConfirmed, "key"))
 		wantError(t, try(graceful, addConfirmed, "key"), redweir.ErrNoReplica)
 		awaitWrites(t, env, graceful, "key")
-		wantRefused(t, fixed, env.Server, "key")
+		wantRefused(t, fixed, env.Server)
 
 		env.Eventually(t, "the primary has forgotten its replica", func() bool {
 			return info(env.Server, "replication")["repl_backlog_active"] == "0"
 		})
-		wantRefused(t, strict, env.Server, "key")
+		wantRefused(t, strict, env.Server)
 	})
 }
 
@@ -129,7 +131,7 @@ func TestAPrimaryThatIsCutOffFromItsSentinelsConfirmsNothing(t *testing.T) {
 		wantError(t, try(c, addConfirmed, "key"), redweir.ErrNoReplica)
 		return d.Primaries()[0] != old
 	})
-	wantRefused(t, c, old, "key")
+	wantRefused(t, c, old)
 	wantUnrun(t, try(stranded(), addConfirmed, "key"), redweir.ErrNoReplica)
 
 	awaitWrites(t, env, following, "other")
@@ -185,6 +187,23 @@ func TestASentinelFailoverLosesAndRepeatsNoConfirmedWrite(t *testing.T) {
 		old.Kill()
 		env.Eventually(t, "it is replaced", func() bool { return d.Primaries()[0] != old })
 	})
+}
+
+func TestAWriteWithTimeToSpareWaitsOutAPlannedFailover(t *testing.T) {
+	d, env := startSentinel(t, 1)
+	rdb := env.NewRedis(nil)
+	c := env.ClientOn(rdb)
+	must(t, try(c, addConfirmed, "key"))
+	must(t, d.Failover())
+	heir := info(d.Primaries()[0], "server")["run_id"]
+	env.Eventually(t, "go-redis has moved to the new primary", func() bool {
+		pipe := rdb.Pipeline()
+		about := pipe.Info(t.Context(), "server")
+		_, _ = pipe.Exec(t.Context())
+		return strings.Contains(about.Val(), heir)
+	})
+	must(t, tryFor(long, c, addConfirmed, "key"))
+	wantNumber(t, d.Primaries()[0].Admin(), "key", 2)
 }
 
 func startReplicatedCluster(t *testing.T) (*redistest.Cluster, *suite.Env) {

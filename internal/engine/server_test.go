@@ -73,11 +73,11 @@ func TestACallWaitsOutABusyServer(t *testing.T) {
 
 func TestACallWaitsOutARestartAndItsLoading(t *testing.T) {
 	t.Parallel()
-	args := []string{"--key-load-delay", "500", "--loading-process-events-interval-bytes", "1024"}
+	args := []string{"--key-load-delay", "500", "--rdbcompression", "no"} // it answers once in each 2 MB
 	suite.Own(t, args, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
 		must(t, try(c, addConfirmed, "key"))
-		must(t, env.Redis().Eval(t.Context(), "for i = 1, 2500 do redis.call('SET', 'filler' .. i, i) end return 1", nil).Err())
+		must(t, env.Redis().Eval(t.Context(), "for i = 1, 2500 do redis.call('SET', 'filler' .. i, string.rep('x', 4096)) end return 1", nil).Err())
 		must(t, env.Redis().Save(t.Context()).Err())
 
 		env.Server.Kill()

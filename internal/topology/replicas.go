@@ -21,6 +21,9 @@ const (
 	// settling is how long a new primary's replicas get to attach, during which
 	// calls wait for them instead of failing.
 	settling = 5 * time.Second
+	// handover is the same for one that has just taken over. After a planned
+	// failover, Sentinel takes ten seconds to make the old primary its replica.
+	handover = 15 * time.Second
 )
 
 // ErrSettling marks an ErrNoReplica that should pass within seconds.
@@ -38,7 +41,8 @@ type Replicas struct {
 	mu        sync.Mutex
 	method    method
 	history   string    // of the server that count belongs to
-	met       time.Time // when that server was first seen
+	met       bool      // there has been a census
+	patient   time.Time // until when its replicas may still be attaching
 	count     int
 	counted   bool      // count is established for that server
 	countedAt time.Time // of the last census
@@ -199,14 +203,15 @@ func (r *Replicas) recount(ctx context.Context) (census, error) {
 // observe takes in a census. The caller holds mu.
 func (r *Replicas) observe(c census) {
 	r.countedAt = time.Now()
-	if c.replica || c.history != "" && c.history != r.history || r.met.IsZero() {
-		if !r.met.IsZero() {
-			r.era++
+	if c.replica || c.history != "" && c.history != r.history || !r.met {
+		r.patient = r.countedAt.Add(settling)
+		if r.met {
+			r.era, r.patient = r.era+1, r.countedAt.Add(handover)
 		}
 		if r.counted {
 			r.node.topology.Log.Info("redweir: the primary changed", "addr", r.node.Addr())
 		}
-		r.history, r.met = c.history, r.countedAt
+		r.history, r.met = c.history, true
 		r.count, r.counted, r.answering, r.missing, r.checkErr = 0, false, false, time.Time{}, nil
 	}
 	if r.counted && c.live > r.count {
@@ -264,7 +269,7 @@ func (r *Replicas) shortfall(confirmed, need int) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.answering {
-		r.met = r.met.Add(-settling) // they had attached, so this is no start-up delay
+		r.patient = time.Time{} // they had attached, so this is no start-up delay
 	}
 	r.answering = false
 	r.graceIsOver()
@@ -274,7 +279,7 @@ func (r *Replicas) shortfall(confirmed, need int) error {
 // refusal builds an ErrNoReplica. The caller holds mu.
 func (r *Replicas) refusal(why string) error {
 	err := fmt.Errorf("%w: %s (redweir.WithReplicas fixes their count; redweir.WithReplicaGrace lets it fall)", errs.ErrNoReplica, why)
-	if time.Since(r.met) < settling {
+	if time.Now().Before(r.patient) {
 		return fmt.Errorf("%w: %w", ErrSettling, err)
 	}
 	return err
