@@ -45,6 +45,7 @@ func TestLocksAreListedShownAndBroken(t *testing.T) {
 			t.Errorf("listed %+v", locks)
 		}
 
+		u.run(0, "lock", "break", "gpu").says("Nobody holds mutex gpu")
 		u.run(2, "lock", "break", hostile).says("--yes").omits(hostileParts...)
 		u.run(0, "lock", "show", hostile).omits("broken")
 		u.run(0, "lock", "break", hostile, "--yes").says("told at its next renewal").omits(hostileParts...)

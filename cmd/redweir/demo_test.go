@@ -55,6 +55,16 @@ func TestInterruptedDemoRemovesItsKeys(t *testing.T) {
 	})
 }
 
+func TestDemoWritesNothingThatItCouldNotRemove(t *testing.T) {
+	t.Parallel()
+	suite.Server(t, func(t *testing.T, env *suite.Env) {
+		on(t, env).run(69, "demo", "--url", grant(t, env, "no-scan", leastACL(t))).says("needs SCAN")
+		if left := env.Keys(); len(left) > 0 {
+			t.Errorf("%d keys are left", len(left))
+		}
+	})
+}
+
 func TestDemoFailsWhenTheStoreIsTamperedWith(t *testing.T) {
 	t.Parallel()
 	suite.Server(t, func(t *testing.T, env *suite.Env) {

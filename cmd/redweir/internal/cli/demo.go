@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/redweir/redweir/cmd/redweir/internal/demo"
+	"github.com/redweir/redweir/cmd/redweir/internal/display"
 	"github.com/redweir/redweir/internal/connect"
 )
 
@@ -36,7 +37,11 @@ keeps to a random prefix of its own, and removes every key under it afterwards.`
 			if stop(); err != nil {
 				return err
 			}
-			return a.verdict(report.OK, report, report.String())
+			text := report.String()
+			if a.url == "" {
+				text += display.Faint("  The embedded store is slow. To run on Redis, add --url redis://HOST:PORT.") + "\n"
+			}
+			return a.verdict(report.OK, report, text)
 		},
 	}
 }
@@ -51,5 +56,5 @@ func (a *app) venue(ctx context.Context) (demo.Venue, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open: %w", err)
 	}
-	return demo.Deployment(target, a.prefix, a.options...), nil
+	return demo.Deployment(ctx, target, a.prefix, a.options...)
 }

@@ -79,10 +79,11 @@ work on, beside the next, until its next renewal.`,
 		if *now {
 			breakLock, effect = lock.BreakNow, "The lock is free now. A holder may work on until its next renewal."
 		}
-		if err := a.confirmBreak(ctx, c, target, *now); err != nil {
-			return err
+		var n int
+		agreed, err := a.confirmBreak(ctx, c, target, *now)
+		if agreed {
+			n, err = breakLock(ctx, c, target)
 		}
-		n, err := breakLock(ctx, c, target)
 		if errors.Is(err, lock.ErrForeign) {
 			return fmt.Errorf("%w\nIt cannot be told; --now deletes its key regardless", err)
 		}
@@ -99,17 +100,14 @@ work on, beside the next, until its next renewal.`,
 }
 
 // confirmBreak asks about the present holders, and checks that they are still
-// the ones when the answer comes.
-func (a *app) confirmBreak(ctx context.Context, c *redweir.Client, ref lock.Ref, now bool) error {
+// the ones when the answer comes. With no holder there is nothing to agree to.
+func (a *app) confirmBreak(ctx context.Context, c *redweir.Client, ref lock.Ref, now bool) (agreed bool, _ error) {
 	if a.yes {
-		return nil
+		return true, nil
 	}
 	before, err := lock.Inspect(ctx, c, ref)
-	if err != nil {
-		return err
-	}
-	if before.Held == 0 {
-		return status{exitNo, fmt.Errorf("nobody holds %s %q", ref.Kind, ref.Name)}
+	if err != nil || len(before.Holders) == 0 {
+		return false, err
 	}
 	who, risk := before.Holders[0].String(), ""
 	if before.Held > 1 {
@@ -119,11 +117,11 @@ func (a *app) confirmBreak(ctx context.Context, c *redweir.Client, ref lock.Ref,
 		risk = ", which may work on until its next renewal"
 	}
 	if err := a.confirm(ctx, "Take %q from %s%s?", ref.Name, who, risk); err != nil {
-		return err
+		return false, err
 	}
 	after, err := lock.Inspect(ctx, c, ref)
 	if err == nil && slices.ContainsFunc(after.Holders, func(h lock.Holder) bool { return h.Token > before.Holders[0].Token }) {
-		return status{exitNo, errors.New("the lock has changed hands meanwhile; nothing was changed")}
+		err = status{exitNo, errors.New("the lock has changed hands meanwhile; nothing was changed")}
 	}
-	return err
+	return err == nil, err
 }

@@ -16,7 +16,7 @@ const (
 	leaseTTL = 2 * time.Second
 	turnTime = 20 * time.Millisecond
 	// victim is the worker that is cut off, in the turn after cutAfter whole ones.
-	victim, cutAfter = 1, 3
+	victim, cutAfter = 1, 1
 	// turnsAfter is how many turns follow that one, at least.
 	turnsAfter = 6
 )

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/redweir/redweir/cmd/redweir/internal/display"
 	"github.com/redweir/redweir/ids"
 	"github.com/redweir/redweir/limit"
 	"github.com/redweir/redweir/stock"
@@ -88,7 +87,6 @@ func (s *flashSale) run(ctx context.Context, buyers int) error {
 		return err
 	}
 	s.seen.took = time.Since(start)
-	s.progress.note("All %s buyers have their answer.", display.Number(buyers))
 	return nil
 }
 

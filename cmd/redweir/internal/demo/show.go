@@ -18,7 +18,7 @@ const (
 
 // Show introduces the demo on screen and reports its progress, until stop is called.
 func Show(screen display.Screen, venue Venue, progress *Progress) (stop func()) {
-	fmt.Fprintf(screen, "\n  %s\n\n", display.Strong("Redweir: a flash sale on "+venue.String()))
+	fmt.Fprintf(screen, "\n  %s\n", display.Strong("Redweir: a flash sale on "+venue.String()))
 	fmt.Fprintf(screen, "  %s buyers on %d independent clients race for %d units. Meanwhile\n", display.Number(buyers), shops, units)
 	fmt.Fprintf(screen, "  %d workers take turns under one lock to write to a fenced ledger.\n\n", workers)
 
@@ -79,5 +79,5 @@ func (r Report) String() string {
 		verdict = display.Bad("A promise was broken.")
 	}
 	row(" ", "Operations per second", r.PerSecond, display.Number(r.Operations)+" decisions, IDs and purchases")
-	return fmt.Sprintf("\n%s\n  %s\n\n", table, verdict)
+	return fmt.Sprintf("\n%s\n  %s\n", table, verdict)
 }

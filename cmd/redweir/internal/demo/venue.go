@@ -3,7 +3,9 @@ package demo
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -43,14 +45,23 @@ func (e embedded) fragileClient() (*redweir.Client, func(), error) {
 
 // Deployment returns a venue on target, and takes target's client over. Its keys
 // lie under prefix and a random word.
-func Deployment(target connect.Target, prefix string, opts ...redweir.Option) Venue {
+func Deployment(ctx context.Context, target connect.Target, prefix string, opts ...redweir.Option) (Venue, error) {
 	d := &deployment{target: target, word: "demo-" + rand.Text()[:12] + ":", link: faults.NewLink()}
 	d.prefix = prefix + d.word
-	d.opts = append(opts[:len(opts):len(opts)], redweir.WithPrefix(d.prefix))
+	d.opts = append(slices.Clone(opts), redweir.WithPrefix(d.prefix))
 	if target.Sentinels != nil {
 		d.opts = append(d.opts, redweir.WithSentinels(target.Sentinels))
 	}
-	return d
+	var err error
+	if d.sweeper, err = redweir.New(target.Client, d.opts...); err == nil {
+		if err = target.Client.Scan(ctx, 0, "", 1).Err(); err != nil {
+			err = fmt.Errorf("the demo needs SCAN to remove its keys: %w", err)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.sweeper.Close(), target.Client.Close())
+	}
+	return d, nil
 }
 
 type deployment struct {
@@ -59,6 +70,7 @@ type deployment struct {
 	opts         []redweir.Option
 	link         *faults.Link
 	closers      []func()
+	sweeper      *redweir.Client // on the target's own connections
 }
 
 func (d *deployment) String() string {
@@ -101,16 +113,12 @@ func (d *deployment) close() error {
 	}
 	d.link.Close()
 	defer d.target.Client.Close()
-	c, err := redweir.New(d.target.Client, d.opts...)
-	if err != nil {
-		return nil // neither could any other client be made, and the run has said why
-	}
-	defer c.Close()
+	defer d.sweeper.Close()
 
 	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
 	defer cancel()
 	// The word alone finds the keys, whatever glob characters the prefix has.
-	for page, err := range (*engine.Client)(c).Scan(ctx, "*"+d.word+"*") {
+	for page, err := range (*engine.Client)(d.sweeper).Scan(ctx, "*"+d.word+"*") {
 		if err == nil {
 			pipe := d.target.Client.Pipeline()
 			for _, key := range page {

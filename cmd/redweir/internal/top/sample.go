@@ -21,6 +21,8 @@ type Sample struct {
 	Nodes []Load `json:"nodes"`
 	// Locks has those with the most waiters first.
 	Locks []holders.Lock `json:"locks"`
+
+	partial bool // some locks could not be read
 }
 
 // Load is one primary's work since the sample before, for all its clients.
@@ -68,7 +70,7 @@ func (s *Sampler) Next(ctx context.Context) (Sample, error) {
 		s.scan = time.Since(now)
 	}
 	slices.SortStableFunc(locks, func(a, b holders.Lock) int { return cmp.Compare(b.Waiters, a.Waiters) })
-	return Sample{now.UTC(), nodes, locks}, errors.Join(loadErr, err)
+	return Sample{now.UTC(), nodes, locks, err != nil}, errors.Join(loadErr, err)
 }
 
 func (s *Sampler) loads(ctx context.Context) ([]Load, error) {

@@ -31,8 +31,11 @@ func (s Sample) summary(width int) string {
 	for _, l := range s.Locks {
 		held, waiters = held+min(l.Held, 1), waiters+l.Waiters
 	}
-	heading := fmt.Sprintf("%s  %s  %s held, %s\n\n", display.Strong("redweir top"), s.Time.Local().Format(time.TimeOnly),
-		display.Count(held, "lock"), display.Count(waiters, "waiter"))
+	counts := display.Count(held, "lock") + " held, " + display.Count(waiters, "waiter")
+	if s.partial {
+		counts = display.Bad("Not every lock could be read.")
+	}
+	heading := fmt.Sprintf("%s  %s  %s\n\n", display.Strong("redweir top"), s.Time.Local().Format(time.TimeOnly), counts)
 	if len(s.Nodes) == 0 {
 		return heading + display.Faint("Script calls and time are unknown.") + "\n"
 	}
