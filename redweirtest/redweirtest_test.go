@@ -55,6 +55,7 @@ func TestAStoreFromOpenClosesWithItsClient(t *testing.T) {
 	})
 }
 
+//nolint:gocritic // It wants context.Cause for the function, which would read the wrong context.
 func TestRivalTakesOverFromAClientThatIsCutOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := redweirtest.NewStore()

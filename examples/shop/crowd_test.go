@@ -54,8 +54,10 @@ func (c *crowd) shop(ctx context.Context, n int64) {
 	if n%3 == 0 {
 		items = `{"cable":1,"phone":1}`
 	}
-	if !c.ask(ctx, key, http.MethodPut, "", items) || !c.ask(ctx, key, http.MethodPut, "", items) {
-		return
+	for range 2 {
+		if !c.ask(ctx, key, http.MethodPut, "", items) {
+			return
+		}
 	}
 	switch n % 5 {
 	case 0:
