@@ -75,7 +75,8 @@ func TestLeastACLServesEveryPrimitive(t *testing.T) {
 		on(t, env).with("REDWEIR_URL="+address).diagnose(0, map[string]string{"permissions": "ok"})
 
 		// Some denials are only noticed as slowness, so ask the servers too.
-		optional := regexp.MustCompile(`^(client|command|cluster\|shards|config|slowlog)`) // go-redis's and doctor's
+		// These are go-redis's and doctor's, which do without. Redis 6.2 logs no subcommands.
+		optional := regexp.MustCompile(`^(client|command|cluster$|cluster\|shards|config|slowlog)`)
 		for _, server := range dataServers(env.Deployment) {
 			denials, err := server.Admin().ACLLog(t.Context(), 1000).Result()
 			must(t, err)

@@ -73,7 +73,7 @@ func TestLockRunGivesUpWithoutRunning(t *testing.T) {
 	suite.Server(t, func(t *testing.T, env *suite.Env) {
 		held, err := lock.NewMutex(env.Client(), "job", lock.WithLabel("rival")).Lock(t.Context())
 		must(t, err)
-		defer held.Unlock() //nolint:errcheck // Only tidying.
+		defer held.Unlock()
 		u := on(t, env)
 		u.underLock("echo ran", "--no-wait").exits(75).says("rival").prints("")
 		u.underLock("echo ran", "--timeout", "0").exits(75).prints("")

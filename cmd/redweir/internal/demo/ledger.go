@@ -131,7 +131,7 @@ func (o *office) turn(ctx context.Context, worker int, lease *lock.Lease) {
 // lastTurn is the victim's. It works for as long as it trusts its lease. Then it
 // plays a process that was paused, and writes after its successor has.
 func (o *office) lastTurn(ctx context.Context, lease *lock.Lease) error {
-	defer lease.Unlock() //nolint:errcheck // It is lost.
+	defer lease.Unlock()
 	o.write(lease.Token())
 	o.cut()
 	o.mu.Lock()

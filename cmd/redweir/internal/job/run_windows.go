@@ -20,7 +20,7 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	defer windows.CloseHandle(object) //nolint:errcheck // The handle is valid.
+	defer windows.CloseHandle(object)
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
 	_, err = windows.SetInformationJobObject(object, windows.JobObjectExtendedLimitInformation,
