@@ -39,13 +39,12 @@ func ExampleNew() {
 func ship(context.Context, int64) error { return nil }
 
 func Example() {
-	store := redweirtest.NewStore()
-	defer store.Close()
-	c, err := store.Open()
+	c, err := redweirtest.Open()
 	if err != nil {
 		fmt.Println(err)
 		return
 	}
+	defer c.Close()
 	ctx, userID := context.Background(), "u-7"
 	err = stock.New(c, "spring").Create(ctx, stock.Config{Items: map[string]int64{"phone": 100}, PerBuyer: 2})
 	fmt.Println(err)

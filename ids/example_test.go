@@ -14,12 +14,11 @@ import (
 
 // connect stands in for redweir.Open.
 func connect() (c *redweir.Client, disconnect func()) {
-	store := redweirtest.NewStore()
-	c, err := store.Open()
+	c, err := redweirtest.Open()
 	if err != nil {
 		log.Panic(err)
 	}
-	return c, func() { c.Close(); store.Close() }
+	return c, func() { c.Close() }
 }
 
 func ExampleSequence() {

@@ -12,12 +12,11 @@ import (
 
 // connect stands in for redweir.Open.
 func connect() (c *redweir.Client, done func()) {
-	store := redweirtest.NewStore()
-	c, err := store.Open()
+	c, err := redweirtest.Open()
 	if err != nil {
 		panic(err)
 	}
-	return c, store.Close
+	return c, func() { c.Close() }
 }
 
 // try prints what becomes of a call of each cost.

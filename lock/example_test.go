@@ -14,12 +14,11 @@ import (
 
 // connect stands for redweir.Open, so that the examples need no server.
 func connect() (context.Context, *redweir.Client, func()) {
-	store := redweirtest.NewStore()
-	c, err := store.Open()
+	c, err := redweirtest.Open()
 	if err != nil {
 		log.Fatal(err)
 	}
-	return context.Background(), c, store.Close
+	return context.Background(), c, func() { c.Close() }
 }
 
 func ship(_ context.Context, token int64) error {

@@ -16,15 +16,14 @@ import (
 func ExampleInstrument() {
 	spans := tracetest.NewSpanRecorder()
 	tracers := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))
-	store := redweirtest.NewStore()
-	defer store.Close()
 
 	telemetry := redweirotel.Instrument(redweirotel.WithTracerProvider(tracers))
-	c, err := store.Open(telemetry) // or redweir.Open(ctx, url, telemetry)
+	c, err := redweirtest.Open(telemetry) // or redweir.Open(ctx, url, telemetry)
 	if err != nil {
 		fmt.Println(err)
 		return
 	}
+	defer c.Close()
 
 	_, err = limit.New(c, "api", limit.FixedWindow(10, time.Second)).Allow(context.Background(), "u-7")
 	span := spans.Ended()[0]

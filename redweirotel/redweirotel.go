@@ -2,7 +2,7 @@
 //
 //	c, err := redweir.Open(ctx, url, redweirotel.Instrument())
 //
-// Each call on a primitive is a span and a measurement, named for its operation
+// A call on a primitive is a span and a measurement, named for its operation
 // and labelled with its outcome. No limiter key, order or buyer is ever
 // recorded, and names become metric labels only with [WithNameLabel]. A client
 // without the option does none of this work.

@@ -23,12 +23,11 @@ var embedded embed.FS
 var files, _ = fs.Sub(embedded, "testdata/recipes")
 
 func exampleClient() (c *redweir.Client, done func()) {
-	store := redweirtest.NewStore()
-	c, err := store.Open()
+	c, err := redweirtest.Open()
 	if err != nil {
 		log.Fatal(err)
 	}
-	return c, store.Close
+	return c, func() { c.Close() }
 }
 
 // inline makes a script of source.

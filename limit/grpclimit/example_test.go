@@ -13,12 +13,11 @@ import (
 )
 
 func Example() {
-	store := redweirtest.NewStore()
-	defer store.Close()
-	c, err := store.Open()
+	c, err := redweirtest.Open()
 	if err != nil {
 		panic(err)
 	}
+	defer c.Close()
 
 	l := limit.New(c, "rpc", limit.FixedWindow(1, time.Minute))
 	limited, err := grpclimit.New(l, grpclimit.ByMetadata("x-api-key"))

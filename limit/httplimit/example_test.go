@@ -12,12 +12,11 @@ import (
 )
 
 func Example() {
-	store := redweirtest.NewStore()
-	defer store.Close()
-	c, err := store.Open()
+	c, err := redweirtest.Open()
 	if err != nil {
 		panic(err)
 	}
+	defer c.Close()
 	api := http.NotFoundHandler()
 
 	ips := limit.New(c, "ip", limit.FixedWindow(120, time.Minute))
@@ -42,12 +41,11 @@ func Example() {
 }
 
 func ExampleTransport() {
-	store := redweirtest.NewStore()
-	defer store.Close()
-	c, err := store.Open()
+	c, err := redweirtest.Open()
 	if err != nil {
 		panic(err)
 	}
+	defer c.Close()
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
 

@@ -13,9 +13,7 @@ import (
 )
 
 func main() {
-	store := redweirtest.NewStore()
-	defer store.Close()
-	c, err := store.Open()
+	c, err := redweirtest.Open()
 	if err == nil {
 		err = lock.NewMutex(c, "first").Do(context.Background(), func(ctx context.Context) error {
 			d, err := limit.New(c, "api", limit.TokenBucket(10, time.Second, 10)).Allow(ctx, "me")
