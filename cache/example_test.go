@@ -16,9 +16,7 @@ type Product struct {
 }
 
 func ExampleCache() {
-	store := redweirtest.NewStore()
-	defer store.Close()
-	c, _ := store.Open()
+	c, _ := redweirtest.Open()
 	defer c.Close()
 	ctx := context.Background()
 	database := map[string]Product{"p-1": {"Phone", 49900}}

@@ -12,9 +12,7 @@ import (
 )
 
 func ExampleCounter() {
-	store := redweirtest.NewStore()
-	defer store.Close()
-	c, _ := store.Open()
+	c, _ := redweirtest.Open()
 	defer c.Close()
 	ctx := context.Background()
 
@@ -37,9 +35,7 @@ func ExampleCounter() {
 }
 
 func ExampleCounter_AddOnce() {
-	store := redweirtest.NewStore()
-	defer store.Close()
-	c, _ := store.Open()
+	c, _ := redweirtest.Open()
 	defer c.Close()
 	ctx := context.Background()
 
@@ -52,9 +48,7 @@ func ExampleCounter_AddOnce() {
 }
 
 func ExampleHash() {
-	store := redweirtest.NewStore()
-	defer store.Close()
-	c, _ := store.Open()
+	c, _ := redweirtest.Open()
 	defer c.Close()
 	ctx := context.Background()
 
@@ -71,9 +65,7 @@ func ExampleHash() {
 }
 
 func ExampleWindow() {
-	store := redweirtest.NewStore()
-	defer store.Close()
-	c, _ := store.Open()
+	c, _ := redweirtest.Open()
 	defer c.Close()
 	ctx := context.Background()
 

@@ -10,9 +10,7 @@ import (
 
 // This excludes a Java service that calls redisson.getLock("order:42").
 func Example() {
-	store := redweirtest.NewStore()
-	defer store.Close()
-	c, _ := store.Open()
+	c, _ := redweirtest.Open()
 	defer c.Close()
 	ctx := context.Background()
 	ship := func(context.Context) error {
