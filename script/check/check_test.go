@@ -120,6 +120,9 @@ func TestBuiltinScriptsRaiseNoAlarmAndHaveDistinctNames(t *testing.T) {
 		t.Fatalf("found %q, %v", files, err)
 	}
 	for _, file := range files {
+		if _, err := os.Stat(path.Join("../..", path.Dir(file), "go.mod")); err == nil {
+			continue // another module's
+		}
 		if !slices.ContainsFunc(names, func(name string) bool { return path.Dir(name) == path.Dir(file) }) {
 			t.Fatalf("this test must import %s", path.Dir(file))
 		}
