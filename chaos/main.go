@@ -5,6 +5,9 @@
 //	chaos [flags] promises   only the second
 //	chaos [flags] peers      compare mutexes from several libraries
 //
+// Package stage injects the faults, worker and workload make the calls, history
+// records them, and check judges them.
+//
 // It exits with 1 after a violation, and with 2 if it could not finish.
 package main
 

@@ -19,7 +19,7 @@ func (t trial) promises(ctx context.Context) error {
 	for _, layout := range []stage.Layout{stage.Single, stage.Sentinel, stage.Cluster} {
 		faults := layout.Faults()
 		if layout == stage.Sentinel && t.only == stage.ForcedFailover.Name {
-			faults = []stage.Fault{stage.ForcedFailover}
+			faults = []stage.Fault{stage.ForcedFailover} // only when asked for by its full name
 		}
 		if faults = t.chosen(faults); len(faults) > 0 {
 			plans = append(plans, stage.Plan{Subject: workload.Redweir, Layout: layout, Faults: faults, Duration: t.duration})
@@ -30,7 +30,10 @@ func (t trial) promises(ctx context.Context) error {
 	}
 	fmt.Printf("\nInjecting faults for at least %v\n", t.duration)
 	results, err := t.sideBySide(ctx, "promises", plans)
-	return errors.Join(err, printFaults(results), printLosses(results), printCalls(results), printVerdicts(results))
+	if err != nil {
+		return err
+	}
+	return errors.Join(printFaults(results), printLosses(results), printCalls(results), printVerdicts(results))
 }
 
 func printFaults(results []result) error {

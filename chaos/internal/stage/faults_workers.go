@@ -6,6 +6,7 @@ import (
 	"github.com/redweir/redweir/chaos/internal/worker"
 )
 
+// everyWorker is the fault in which all workers suffer a mishap.
 func everyWorker(m worker.Mishap) func(*stage) error {
 	return func(s *stage) error { return afflict(m, s.workers...)() }
 }
