@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"math"
 	"strconv"
@@ -23,7 +24,7 @@ type locking struct {
 }
 
 // locker waits for the lock with a name, and returns the way to release it.
-type locker func(name string) (unlock func() error, err error)
+type locker func(ctx context.Context, name string) (unlock func() error, err error)
 
 // lockLibrary makes one client of a library.
 type lockLibrary struct {
@@ -48,13 +49,18 @@ func (how locking) with(library lockLibrary) contender {
 		}
 		var inside atomic.Int32
 		return work{do: func(c *caller) error {
-			asked := time.Now()
-			unlock, err := lockers[c.id%how.clients](names[c.id])
+			asked, wait := time.Now(), ctx
+			if how.oneName {
+				wait = c.giveUp
+			}
+			unlock, err := lockers[c.id%how.clients](wait, names[c.id])
+			if how.oneName {
+				c.waited = time.Since(asked)
+			}
 			if err != nil {
 				return err
 			}
 			if how.oneName {
-				c.waited = time.Since(asked)
 				if inside.Add(1) != 1 {
 					return errors.Join(errors.New("two hold at once"), unlock())
 				}
@@ -75,27 +81,27 @@ func spin(d time.Duration) {
 
 var ourLock = lockLibrary{"Redweir", func(s *stage) (locker, error) {
 	c, err := s.redweir()
-	return func(name string) (func() error, error) {
-		lease, err := lock.NewMutex(c, name).Lock(ctx)
+	return func(wait context.Context, name string) (func() error, error) {
+		lease, err := lock.NewMutex(c, name).Lock(wait)
 		return lease.Unlock, err
 	}, err
 }}
 
 var redsyncLock = lockLibrary{"redsync", func(s *stage) (locker, error) {
 	rs := redsync.New(goredis.NewPool(s.redis()))
-	return func(name string) (func() error, error) {
+	return func(wait context.Context, name string) (func() error, error) {
 		mu := rs.NewMutex(name, redsync.WithTries(math.MaxInt32))
 		return func() error {
 			_, err := mu.Unlock()
 			return err
-		}, mu.Lock()
+		}, mu.LockContext(wait)
 	}, nil
 }}
 
 var redislockLock = lockLibrary{"redislock", func(s *stage) (locker, error) {
 	client := redislock.New(s.redis())
-	return func(name string) (func() error, error) {
-		held, err := client.Obtain(ctx, name, 30*time.Second, &redislock.Options{RetryStrategy: redislock.LinearBackoff(100 * time.Millisecond)})
+	return func(wait context.Context, name string) (func() error, error) {
+		held, err := client.Obtain(wait, name, 30*time.Second, &redislock.Options{RetryStrategy: redislock.LinearBackoff(100 * time.Millisecond)})
 		return func() error { return held.Release(ctx) }, err
 	}, nil
 }}
@@ -106,8 +112,8 @@ var rueidisLock = lockLibrary{"rueidislock", func(s *stage) (locker, error) {
 		return nil, err
 	}
 	s.clients = append(s.clients, closer(client.Close))
-	return func(name string) (func() error, error) {
-		_, unlock, err := client.WithContext(ctx, name)
+	return func(wait context.Context, name string) (func() error, error) {
+		_, unlock, err := client.WithContext(wait, name)
 		return closer(unlock).Close, err
 	}, nil
 }}

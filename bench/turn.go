@@ -2,8 +2,10 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -25,8 +27,9 @@ type work struct {
 type caller struct {
 	id     int
 	done   int64
-	waited time.Duration // if an operation sets it, it replaces the latency
-	last   int64         // for an operation's own use
+	waited time.Duration   // if an operation sets it, it replaces the latency
+	giveUp context.Context // ends well after the span, for an operation that may wait for ever
+	last   int64           // for an operation's own use
 
 	latencies []time.Duration
 	_         [64]byte // keeps callers in separate cache lines
@@ -90,6 +93,10 @@ func (r row) turn(s *stage, c contender, span time.Duration) (result sample, err
 	return result, err
 }
 
+// patience is how long after a span a waiter may still be served. One that is not shows as "!", and
+// its wait so far is among the latencies.
+const patience = 2 * time.Second
+
 // drive has each caller repeat do for span.
 func (r row) drive(do func(*caller) error, callers []caller, span time.Duration) (sample, error) {
 	var (
@@ -100,21 +107,27 @@ func (r row) drive(do func(*caller) error, callers []caller, span time.Duration)
 		failures      = make([]error, len(callers))
 		timeEvery     = int64(max(r.timeEvery, 1))
 	)
+	giveUp, cancel := context.WithTimeout(ctx, span+patience)
+	defer cancel()
 	runtime.ReadMemStats(&before)
 	began := time.Now()
 	for i := range callers {
 		c := &callers[i]
-		c.id, c.latencies = i, c.latencies[:0]
+		c.id, c.giveUp, c.latencies = i, giveUp, c.latencies[:0]
 		running.Go(func() {
 			first := c.done
 			for failures[i] == nil && !over.Load() {
-				if c.done++; c.done%timeEvery != 0 {
+				if c.done++; (c.done+int64(i))%timeEvery != 0 {
 					failures[i] = do(c)
 					continue
 				}
 				start := time.Now()
 				failures[i] = do(c)
 				c.latencies = append(c.latencies, cmp.Or(c.waited, time.Since(start)))
+			}
+			if failures[i] != nil && giveUp.Err() != nil {
+				fmt.Fprint(os.Stderr, "!")
+				failures[i], c.done = nil, c.done-1
 			}
 			// The last operation ends after the span, which may be long after for a lock that polls.
 			done.Add(c.done - first)
