@@ -145,8 +145,8 @@ func TestKilledCommandTakesItsGrandchildrenAlongAtOnce(t *testing.T) {
 	t.Parallel()
 	suite.Server(t, func(t *testing.T, env *suite.Env) {
 		// Every descendant holds the output open, and neither they nor the lease would end in time.
-		on(t, env).underLock(`trap '' TERM HUP; (sleep 300 & echo started; wait) & wait`, "--ttl", "1h").
-			says("started").signal(syscall.SIGKILL).exits(-1)
+		// The program kills the command as its first act, which is the earliest that it can matter.
+		on(t, env).underLock(`trap '' TERM HUP; (sleep 90 & kill -KILL $PPID; wait) & wait`, "--ttl", "1h").exits(-1)
 	})
 }
 

@@ -10,10 +10,12 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -21,7 +23,15 @@ import (
 	"github.com/redweir/redweir/internal/suite"
 )
 
-func TestMain(m *testing.M) { suite.Main(m) }
+func TestMain(m *testing.M) {
+	// A background job or nohup ignores these, and the binary would inherit that. It does not inherit a handler.
+	for _, sig := range []os.Signal{os.Interrupt, syscall.SIGHUP} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
+	suite.Main(m)
+}
 
 // build makes the binary once. It lies beside the test's own, in the folder that
 // go test removes.
@@ -114,7 +124,14 @@ func (u user) launchWith(cmd *exec.Cmd, read func(*output)) *process {
 		u.t.Fatal(err)
 	}
 	go func() { read(&p.out); _ = cmd.Wait(); close(p.done) }()
-	u.t.Cleanup(func() { _ = cmd.Process.Kill(); <-p.done })
+	u.t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		select {
+		case <-p.done:
+		case <-time.After(patience):
+			u.t.Errorf("a descendant outlives %v", p)
+		}
+	})
 	return p
 }
 

@@ -19,7 +19,7 @@ import (
 
 // Main runs the command with these arguments, and returns its exit code.
 func Main(args []string) int {
-	if job.Guard() {
+	if job.Assist() {
 		return 0
 	}
 	logging.Disable() // go-redis would repeat each error on the standard error

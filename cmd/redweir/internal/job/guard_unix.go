@@ -70,12 +70,21 @@ func (g *guard) dismiss() {
 // send fails only if the guard was killed, which leaves the supervisor on its own.
 func (g *guard) send(o order) { _ = binary.Write(g.orders, binary.NativeEndian, o) }
 
-// Guard does the guard's work if this process was started as one, and reports
-// whether it was. A program that runs jobs calls it first.
-func Guard() bool {
-	if os.Args[0] != guardName {
+// Assist does the guard's or the launcher's work if this process was started as
+// one, and reports whether it was. A program that runs jobs calls it first.
+func Assist() bool {
+	switch {
+	case os.Args[0] == guardName:
+		standGuard()
+	case os.Args[0] == launcherName && len(os.Args) > 3:
+		becomeProgram(os.Args[1:])
+	default:
 		return false
 	}
+	return true
+}
+
+func standGuard() {
 	orders := make(chan order)
 	go func() {
 		defer close(orders) // the supervisor has gone, however it went
@@ -99,7 +108,6 @@ func Guard() bool {
 	if last.Group > 0 {
 		_ = syscall.Kill(-int(last.Group), syscall.SIGKILL) // it may have ended already
 	}
-	return true
 }
 
 // catchUp lets a guard that started late read on, past an order that is overdue.

@@ -1,16 +1,10 @@
 package job
 
-import (
-	"syscall"
+import "golang.org/x/sys/unix"
 
-	"golang.org/x/sys/unix"
-)
-
-// bindToParent covers the instant before the guard knows the program. It also
-// makes this process adopt the program's orphans, so that it sees them end
-// where no init process would collect them.
-func bindToParent(attr *syscall.SysProcAttr) {
-	attr.Pdeathsig = syscall.SIGKILL
+// adoptOrphans makes this process the parent of the program's orphans, so that it
+// sees them end where no init process would collect them.
+func adoptOrphans() {
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // without it, only slower
 }
 

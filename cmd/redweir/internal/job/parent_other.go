@@ -2,11 +2,8 @@
 
 package job
 
-import (
-	"os"
-	"syscall"
-)
+import "os"
 
-func bindToParent(*syscall.SysProcAttr) {}
+func adoptOrphans() {}
 
 func executable() (string, error) { return os.Executable() }

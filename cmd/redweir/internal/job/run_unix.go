@@ -6,7 +6,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 	"time"
 )
@@ -26,9 +25,6 @@ var passedOn = []os.Signal{
 // prevent the start. Run takes over this process's signals and children, so a
 // process calls it once.
 func (j Job) Run(ctx context.Context) (Result, error) {
-	runtime.LockOSThread() // on Linux the program dies with the thread that starts it
-	defer runtime.UnlockOSThread()
-
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, syscall.SIGCHLD)
 	for _, sig := range passedOn {
@@ -72,16 +68,13 @@ type supervisor struct {
 }
 
 func (s *supervisor) start() error {
-	cmd := s.Command
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	bindToParent(cmd.SysProcAttr)
-	s.tty.offer(cmd.SysProcAttr)
-	err := cmd.Start()
-	if err == nil {
-		s.group = cmd.Process.Pid
+	adoptOrphans()
+	attr := &syscall.SysProcAttr{Setpgid: true}
+	s.tty.offer(attr)
+	err := launch(s.Command, attr, func(pid int) {
+		s.group = pid
 		s.guard.watch(s.group, s.deadline())
-	}
+	})
 	// Only now, or the program would inherit it. It lets this process print and
 	// take the terminal back from the background.
 	signal.Ignore(syscall.SIGTTOU)

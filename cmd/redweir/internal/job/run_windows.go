@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Guard reports false: on Windows a job object does the guard's work.
-func Guard() bool { return false }
+// Assist reports false: on Windows a job object does the guard's work.
+func Assist() bool { return false }
 
 // Run runs the job in a job object, which is ended on a loss, when the program
 // exits, and when this process does. ctx can only prevent the start: the console
