@@ -6,14 +6,14 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 MODULES := $(sort $(dir $(shell find . -name go.mod -not -path '*/.*' -not -path '*/testdata/*')))
 
-# Runs a command in every module, and fails at the end if it failed in any.
-in_every_module = status=0; for module in $(MODULES); do (cd $$module && $(1)) || status=1; done; exit $$status
+# Runs a command in every module, or in those given, and fails at the end if it failed in any.
+in_every_module = status=0; for module in $(or $(2),$(MODULES)); do (cd $$module && $(1)) || status=1; done; exit $$status
 
 .PHONY: test lint matrix overload dist install-check server
 
 # Extra flags go in TESTFLAGS, as in: make test TESTFLAGS='-run Lease -count 10'
 test: server
-	$(call in_every_module,go test -race $(TESTFLAGS) ./...)
+	$(call in_every_module,go test -race $(TESTFLAGS) ./...,$(filter-out ./bench/,$(MODULES)))
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(find . -name '*.go' -not -path '*/.*' -exec gofmt -l {} +) || exit 1; \

@@ -58,7 +58,7 @@ func TestLeaseOutlivesItsCallerAndKeepsItsValues(t *testing.T) {
 		held := must(mu.Lock(ctx))(t)
 		cancel()
 		before := link.Scripts()
-		time.Sleep(100 * time.Second)
+		time.Sleep(105 * time.Second)
 		equal(t, "renewals", link.Scripts()-before, 10)
 		check(t, held.Context().Err())
 		equal(t, "value", held.Context().Value(key{}).(string), "kept")

@@ -26,7 +26,7 @@ type flight struct {
 }
 
 // fly makes one attempt at parts.
-func (l *lane) fly(parts []*part) {
+func (l *lane) fly(parts []*part, brief bool) {
 	r := l.runner
 	if l.node == nil {
 		r.locate(parts)
@@ -42,7 +42,13 @@ func (l *lane) fly(parts []*part) {
 		return
 	}
 	// Close lets a flight land, so it does not end this context.
-	f.send(context.Background())
+	if ctx := context.Background(); brief {
+		ctx, cancel := context.WithTimeout(ctx, topology.Brief) // which bounds the dialling
+		f.send(ctx, l.node.BriefClient())
+		cancel()
+	} else {
+		f.send(ctx, l.node.Client)
+	}
 	for _, sc := range f.scripts {
 		f.settle(sc)
 	}
@@ -97,8 +103,8 @@ func (f *flight) board(parts []*part) {
 	}
 }
 
-func (f *flight) send(ctx context.Context) {
-	pipe := f.node.Client.Pipeline()
+func (f *flight) send(ctx context.Context, rdb *redis.Client) {
+	pipe := rdb.Pipeline()
 	for _, sc := range f.scripts {
 		script := sc.parts[0].op.script
 		if _, loaded := f.node.Scripts.Load(script.SHA); !loaded && script.Source != "" && f.loads[script.SHA].Cmd == nil {

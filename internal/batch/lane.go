@@ -87,34 +87,6 @@ func (l *lane) add(limit int64, calls ...*pending) error {
 	return nil
 }
 
-// flyAlone sends p on the caller's own goroutine, if nobody else is using the
-// lane, and reports whether it did. That spares a lone caller two goroutine
-// switches. Nothing can interrupt go-redis, so p's context must never end.
-func (l *lane) flyAlone(p *pending) bool {
-	l.mu.Lock()
-	if l.crowded || l.flights > 0 || l.waiting.Load() > 0 || l.runner.closed.Load() {
-		l.mu.Unlock()
-		return false
-	}
-	l.waiting.Add(1)
-	p.waiting = &l.waiting
-	l.flights++
-	number := l.depart()
-	l.runner.workers.Add(1)
-	l.mu.Unlock()
-
-	defer func() { // also if the user's hook panics, and the caller recovers
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.busy = l.busy && number != l.newest
-		l.flights--
-		l.schedule()
-		l.runner.workers.Done()
-	}()
-	l.fly([]*part{newPart(p)})
-	return true
-}
-
 // depart makes a new flight the newest, and returns its number. The caller holds mu.
 func (l *lane) depart() int {
 	l.busy, l.departed = true, time.Now()
@@ -183,7 +155,7 @@ func (l *lane) work() {
 		l.schedule() // what is left must overtake this flight if it stalls
 		l.mu.Unlock()
 		if len(parts) > 0 {
-			l.fly(parts)
+			l.fly(parts, false)
 		}
 
 		l.mu.Lock()

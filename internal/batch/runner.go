@@ -45,7 +45,7 @@ func (r *Runner) Do(ctx context.Context, call Call) (Result, error) {
 		return Result{}, err
 	}
 	p, l := r.newPending(ctx, call), r.route(call)
-	if ctx.Done() != nil || !l.flyAlone(p) {
+	if ctx.Done() != nil || !l.flyAlone(p, false) {
 		if err := l.add(maxWaiting, p); err != nil {
 			return Result{}, err
 		}
@@ -127,12 +127,25 @@ func (r *Runner) await(p *pending) (Result, error) {
 // must not block. It is never refused for overload, so the caller must bound
 // how many it starts.
 func (r *Runner) Start(ctx context.Context, call Call, done func(Result, error)) {
-	err := r.check(&call)
+	r.start(&pending{Call: call, ctx: ctx, notify: done}, false)
+}
+
+// StartHere is like Start with no context, for a caller that is going to wait
+// for the result, but not for long. If the lane is idle, the first attempt is
+// made before it returns, which takes about topology.Brief at most.
+func (r *Runner) StartHere(call Call, done func(Result, error)) {
+	r.start(&pending{Call: call, ctx: context.Background(), notify: done}, true)
+}
+
+func (r *Runner) start(p *pending, here bool) {
+	err := r.check(&p.Call)
 	if err == nil {
-		err = r.route(call).add(unbounded, &pending{Call: call, ctx: ctx, notify: done})
+		if l := r.route(p.Call); !here || !l.flyAlone(p, true) {
+			err = l.add(unbounded, p)
+		}
 	}
 	if err != nil {
-		done(Result{}, err)
+		p.notify(Result{}, err)
 	}
 }
 

@@ -126,8 +126,10 @@ func (c *Claim) Close() {
 }
 
 func (c *Claim) undo(bar bool) {
-	// If this fails, what is left lapses by itself.
-	c.keeper.release(c.terms.release(bar), func(batch.Result, error) {})
+	if k := c.keeper; k.beginChore() {
+		// If this fails, what is left lapses by itself.
+		k.runner.Start(context.Background(), c.terms.release(bar), func(batch.Result, error) { k.endChore() })
+	}
 }
 
 // release returns a call that is tried for as long as the lease could last,

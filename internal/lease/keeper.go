@@ -11,7 +11,6 @@
 package lease
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -152,18 +151,6 @@ func (k *Keeper) checkDrained() {
 		k.done = true
 		close(k.drained)
 	}
-}
-
-// release sends call in the background, if the client can still send.
-func (k *Keeper) release(call batch.Call, done func(batch.Result, error)) bool {
-	if !k.beginChore() {
-		return false
-	}
-	k.runner.Start(context.Background(), call, func(result batch.Result, err error) {
-		done(result, err)
-		k.endChore()
-	})
-	return true
 }
 
 // Close ends every lease's context and stops renewing. It releases none of

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,11 +11,8 @@ import (
 
 	"github.com/redweir/redweir/internal/batch"
 	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/topology"
 )
-
-// releaseWait is how long Release waits before it leaves the rest to the
-// background.
-const releaseWait = time.Second
 
 var (
 	errUnrenewed = fmt.Errorf("%w: no renewal was confirmed in time", errs.ErrLost)
@@ -176,29 +174,38 @@ func (l *Lease) Surrender() error {
 // the hold had been broken, and nil if the release is still on its way after a
 // second. Call it once.
 func (l *Lease) Release() error {
-	lost := l.Surrender()
-	outcome := make(chan error, 1)
-	report := func(result batch.Result, err error) {
-		// A lease that is gone was not broken if an earlier attempt may have
-		// released it, or if it may have lapsed while the release was on its way.
-		explained := result.Resent || !time.Now().Before(l.Expires())
-		if errors.Is(err, errs.ErrWrongType) || err == nil && result.Reply.Int() != 1 && !explained {
-			err = errGone
-		}
-		outcome <- err
-	}
-	if call := l.terms.release(l.bar); !l.keeper.release(call, report) {
-		report(l.keeper.afterClose(call))
+	k, lost, giveUp := l.keeper, l.Surrender(), time.Now().Add(topology.Brief)
+	call, outcome := l.terms.release(l.bar), make(chan error, 1)
+	if k.beginChore() {
+		k.runner.StartHere(call, func(result batch.Result, err error) {
+			outcome <- l.released(result, err)
+			k.endChore()
+		})
+	} else {
+		outcome <- l.released(k.afterClose(call))
 	}
 
-	timer := time.NewTimer(releaseWait)
-	defer timer.Stop()
+	var timeout <-chan time.Time
+	if len(outcome) == 0 {
+		timer := time.NewTimer(time.Until(giveUp))
+		defer timer.Stop()
+		timeout = timer.C
+	}
 	select {
 	case err := <-outcome:
-		if lost == nil {
-			return err
-		}
-	case <-timer.C:
+		return cmp.Or(lost, err)
+	case <-timeout:
+		return lost
 	}
-	return lost
+}
+
+// released interprets the answer to a release. A lease that is gone was not
+// broken if an earlier attempt may have released it, or if it may have lapsed
+// while the release was on its way.
+func (l *Lease) released(result batch.Result, err error) error {
+	gone := err == nil && result.Reply.Int() != 1
+	if errors.Is(err, errs.ErrWrongType) || gone && !result.Resent && time.Now().Before(l.Expires()) {
+		return errGone
+	}
+	return err
 }

@@ -17,10 +17,15 @@ import (
 // that a swallowed reply cannot hold a connection for ever.
 const fallbackTimeout = 5 * time.Second
 
+// Brief is the timeout of a node's BriefClient.
+const Brief = time.Second
+
 // Node is one primary, or one address behind which the primary changes.
 type Node struct {
 	// Client reaches this node alone, and always has a read timeout.
 	Client *redis.Client
+	// BriefClient has the same connections, and waits no longer than Brief.
+	BriefClient func() *redis.Client
 	// Replicas tracks who confirms this node's writes.
 	Replicas *Replicas
 	// Scripts is the set of SHAs that the node is believed to have.
@@ -41,6 +46,12 @@ func newNode(t *Topology, rdb *redis.Client) *Node {
 		rdb = rdb.WithTimeout(fallbackTimeout)
 	}
 	n := &Node{Client: rdb, topology: t}
+	n.BriefClient = sync.OnceValue(func() *redis.Client { // late, since a clone gets no later hooks
+		if read := rdb.Options().ReadTimeout; read > 0 && read <= Brief {
+			return rdb
+		}
+		return rdb.WithTimeout(Brief)
+	})
 	n.Replicas = newReplicas(n)
 	return n
 }
@@ -56,6 +67,10 @@ func (n *Node) MixesSlots() bool { return n.single.Load() && !n.crossSlot.Load()
 
 // RunsReadOnly reports whether the node can keep a script from writing.
 func (n *Node) RunsReadOnly() bool { return n.readOnly.Load() }
+
+// Reachable reports whether the node answered when it was last tried. A nil node
+// is not.
+func (n *Node) Reachable() bool { return n != nil && n.reachable.Load() }
 
 // RefusedMixedSlots records a CROSSSLOT error, for good.
 func (n *Node) RefusedMixedSlots() { n.crossSlot.Store(true) }

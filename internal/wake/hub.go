@@ -15,8 +15,9 @@ import (
 
 // Hub holds one client's listeners and subscriptions.
 type Hub struct {
-	topology *topology.Topology
-	inbox    string
+	topology  *topology.Topology
+	inbox     string
+	inboxOnly [1]topic // shared by most listeners; appending to it copies
 
 	ctx     context.Context // ends at Close
 	stop    context.CancelFunc
@@ -32,7 +33,7 @@ type Hub struct {
 // NewHub returns a hub whose client is addressed on the channel inbox.
 func NewHub(t *topology.Topology, inbox string) *Hub {
 	h := &Hub{
-		topology: t, inbox: inbox,
+		topology: t, inbox: inbox, inboxOnly: [1]topic{{channel: inbox}},
 		addressed: map[string]*Listener{},
 		following: map[string]map[*Listener]struct{}{},
 		links:     map[*topology.Node]*link{},

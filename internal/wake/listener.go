@@ -31,7 +31,7 @@ type topic struct {
 // Listen returns a listener that is woken when id is published to the client's
 // inbox.
 func (h *Hub) Listen(key, id string) *Listener {
-	l := &Listener{hub: h, key: key, id: id, woken: make(chan struct{}, 1), topics: []topic{{channel: h.inbox}}}
+	l := &Listener{hub: h, key: key, id: id, woken: make(chan struct{}, 1), topics: h.inboxOnly[:]}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.addressed[id] = l

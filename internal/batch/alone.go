@@ -1,0 +1,30 @@
+package batch
+
+// flyAlone sends p on the caller's own goroutine, if nobody else is using the
+// lane, and reports whether it did. That spares a lone caller two goroutine
+// switches. Nothing can interrupt go-redis, so p's context must never end; with
+// brief, the attempt is cut short after about topology.Brief.
+func (l *lane) flyAlone(p *pending, brief bool) bool {
+	l.mu.Lock()
+	if l.crowded || l.flights > 0 || l.waiting.Load() > 0 || l.runner.closed.Load() || brief && !l.node.Reachable() {
+		l.mu.Unlock()
+		return false
+	}
+	l.waiting.Add(1)
+	p.waiting = &l.waiting
+	l.flights++
+	number := l.depart()
+	l.runner.workers.Add(1)
+	l.mu.Unlock()
+
+	defer func() { // also if the user's hook panics, and the caller recovers
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.busy = l.busy && number != l.newest
+		l.flights--
+		l.schedule()
+		l.runner.workers.Done()
+	}()
+	l.fly([]*part{newPart(p)}, brief)
+	return true
+}
