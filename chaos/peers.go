@@ -27,7 +27,7 @@ func (t trial) peers(ctx context.Context) error {
 		faults []stage.Fault
 	}{
 		{stage.Single, []stage.Fault{stage.RepliesLost, stage.ConnectionsReset, stage.WorkerCutOff, stage.WorkerStopped}},
-		{stage.Sentinel, []stage.Fault{stage.PrimaryKilled, stage.PrimaryCutOff, stage.ForcedFailover}},
+		{stage.Sentinel, []stage.Fault{stage.PrimaryKilled, stage.PrimaryCutOff, stage.Failover}},
 	} {
 		for _, fault := range t.chosen(scene.faults) {
 			var plans []stage.Plan

@@ -17,11 +17,7 @@ import (
 func (t trial) promises(ctx context.Context) error {
 	var plans []stage.Plan
 	for _, layout := range []stage.Layout{stage.Single, stage.Sentinel, stage.Cluster} {
-		faults := layout.Faults()
-		if layout == stage.Sentinel && t.only == stage.ForcedFailover.Name {
-			faults = []stage.Fault{stage.ForcedFailover} // only when asked for by its full name
-		}
-		if faults = t.chosen(faults); len(faults) > 0 {
+		if faults := t.chosen(layout.Faults()); len(faults) > 0 {
 			plans = append(plans, stage.Plan{Subject: workload.Redweir, Layout: layout, Faults: faults, Duration: t.duration})
 		}
 	}

@@ -127,7 +127,7 @@ func (f *flight) send(ctx context.Context, rdb *redis.Client) {
 	topology.Send(ctx, pipe)
 
 	if f.kind.confirmed() {
-		f.unconfirmed = confirmation.Err()
+		f.unconfirmed = confirmation.Err(f.runner.ctx)
 	}
 	for sha, load := range f.loads {
 		if load.Err() == nil {

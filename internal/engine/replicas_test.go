@@ -189,6 +189,29 @@ func TestASentinelFailoverLosesAndRepeatsNoConfirmedWrite(t *testing.T) {
 	})
 }
 
+func TestAFailoverByHandLosesNoWriteThatTheOtherReplicaConfirmed(t *testing.T) {
+	d, env := startSentinel(t, 2)
+	underLoad(t, env, []*redweir.Client{env.Client(), env.Client(redweir.WithSentinels(d.FailoverOptions()))}, func() {
+		must(t, d.Failover())
+		must(t, d.Ready())
+	})
+}
+
+func TestOneSilentReplicaOfTwoDoesNotStopWrites(t *testing.T) {
+	d, env := startSentinel(t, 2)
+	c := env.Client()
+	must(t, try(c, addConfirmed, "key"))
+	// The Sentinels can then never agree that it is down.
+	for _, sentinel := range d.Sentinels() {
+		must(t, sentinel.Admin().Do(t.Context(), "SENTINEL", "SET", redistest.MasterName, "down-after-milliseconds", "3600000").Err())
+	}
+	must(t, d.Replicas()[0].Pause())
+	for range 20 {
+		must(t, tryFor(long, c, addConfirmed, "key"))
+	}
+	wantNumber(t, d.Primaries()[0].Admin(), "key", 21)
+}
+
 func TestAWriteWithTimeToSpareWaitsOutAPlannedFailover(t *testing.T) {
 	d, env := startSentinel(t, 1)
 	rdb := env.NewRedis(nil)

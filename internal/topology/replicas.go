@@ -48,6 +48,7 @@ type Replicas struct {
 	countedAt time.Time // of the last census
 	answering bool      // a majority of count confirmed the last write
 	missing   time.Time // since when they have not; zero if they have
+	excused   excuse
 	checkedAt time.Time
 	checkErr  error
 	era       int
@@ -211,8 +212,11 @@ func (r *Replicas) observe(c census) {
 		if r.counted {
 			r.node.topology.Log.Info("redweir: the primary changed", "addr", r.node.Addr())
 		}
-		r.history, r.met = c.history, true
+		r.history, r.met, r.excused = c.history, true, excuse{}
 		r.count, r.counted, r.answering, r.missing, r.checkErr = 0, false, false, time.Time{}, nil
+	}
+	if c.live > r.excused.answering && time.Since(r.excused.at) > excuseLasts {
+		r.excused = excuse{}
 	}
 	if r.counted && c.live > r.count {
 		r.node.topology.Log.Info("redweir: replica count rose", "addr", r.node.Addr(), "replicas", c.live)

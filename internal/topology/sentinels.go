@@ -47,13 +47,18 @@ func (s *sentinels) options() redis.FailoverOptions {
 
 func (s *sentinels) located() bool { return len(s.options().SentinelAddrs) > 0 }
 
-func (s *sentinels) replicasUp(ctx context.Context, n *Node) (int, error) {
+// prepare finds the Sentinels if need be, and returns what they know n by.
+func (s *sentinels) prepare(ctx context.Context, n *Node) (identity string, err error) {
 	if !s.located() {
 		if err := s.discover(ctx, n); err != nil {
-			return 0, fmt.Errorf("no Sentinel was heard on the primary; name them with redweir.WithSentinels: %w", err)
+			return "", fmt.Errorf("no Sentinel was heard on the primary; name them with redweir.WithSentinels: %w", err)
 		}
 	}
-	self, err := n.identity(ctx)
+	return n.identity(ctx)
+}
+
+func (s *sentinels) replicasUp(ctx context.Context, n *Node) (int, error) {
+	self, err := s.prepare(ctx, n)
 	if err != nil {
 		return 0, err
 	}
@@ -130,7 +135,9 @@ func (s *sentinels) ask(ctx context.Context, opt *redis.FailoverOptions, addr, i
 
 	known, _ := strconv.Atoi(primary["num-other-sentinels"])
 	v := vote{voter: id.Val(), of: known + 1, err: errors.Join(idErr, othersErr, replicasErr)}
-	if primary["flags"] != "master" || identity == "" || identity != primary["runid"] && identity != address(primary) {
+	another := identity != primary["runid"] && identity != address(primary)
+	v.replacing = identity != "" && another || strings.Contains(primary["flags"], "failover_in_progress")
+	if primary["flags"] != "master" || identity == "" || another {
 		v.err = errDeposed
 	}
 	for _, replica := range replicas {

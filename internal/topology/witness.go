@@ -41,6 +41,8 @@ type vote struct {
 	of    int    // how many voters it knows of
 	up    int    // replicas that it does not take for down
 	err   error  // why it cannot vouch for the primary
+
+	replacing bool // it is failing the primary over, or has
 }
 
 // poll runs the voters at once and returns the highest count among the first

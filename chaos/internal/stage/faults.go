@@ -35,10 +35,6 @@ var (
 	PrimaryCutOffLong = Fault{"primary cut off for 35 s", cutOffPrimary(35 * time.Second)}
 	Failover          = Fault{"manual failover", (*stage).failOver}
 	Migration         = Fault{"slots migrated", (*stage).migrateSlots}
-
-	// ForcedFailover is SENTINEL FAILOVER while the primary takes writes. It can
-	// lose confirmed ones, so it is in no layout's list.
-	ForcedFailover = Fault{"forced failover", (*stage).forceFailover}
 )
 
 // Faults returns the faults under which the layout keeps every promise.

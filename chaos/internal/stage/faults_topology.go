@@ -38,18 +38,14 @@ func cutOffPrimary(d time.Duration) func(*stage) error {
 	}
 }
 
-// failOver hands over as a careful operator does. A Cluster pauses writes by
-// itself, and Sentinel does not.
+// failOver hands over by command. A Cluster pauses writes for that by itself; under
+// Sentinel the old primary goes on taking them.
 func (s *stage) failOver() error {
 	if cluster, ok := s.servers.(*redistest.Cluster); ok {
 		return cluster.Failover(pick(s, cluster.Replicas()))
 	}
-	old := s.servers.Primaries()
-	return inTurn(s.command(old, "CLIENT", "PAUSE", time.Minute.Milliseconds(), "WRITE"), s.forceFailover,
-		s.wait(2*time.Second), s.command(old, "CLIENT", "UNPAUSE"))
+	return s.servers.(*redistest.Sentinel).Failover()
 }
-
-func (s *stage) forceFailover() error { return s.servers.(*redistest.Sentinel).Failover() }
 
 // migrateSlots moves the slots of several busy objects to other primaries.
 func (s *stage) migrateSlots() error {

@@ -1,0 +1,82 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Under Sentinel a majority is not always enough. SENTINEL FAILOVER promotes one
+// replica while the old primary still takes writes, and the others go on
+// confirming them. So a write waits briefly for every replica, and does without
+// one only once no Sentinel turns out to be replacing the primary.
+const (
+	laggardWait = 100 * time.Millisecond
+	// excuseLasts outlasts the time for which a census takes a silent replica for live.
+	excuseLasts = (maxLag + 1) * time.Second
+)
+
+var errFailingOver = errors.New("a Sentinel is replacing the primary")
+
+// excuse records that only some replicas are waited for.
+type excuse struct {
+	answering int
+	at        time.Time // zero if none is excused
+}
+
+// everyone returns how many replicas to wait for briefly, or 0 if the majority is
+// all there is to it. The caller holds mu.
+func (r *Replicas) everyone() int {
+	all := r.count
+	if !r.excused.at.IsZero() {
+		all = min(all, r.excused.answering)
+	}
+	if t := r.node.topology; t.sentinels == nil || t.Replicas != nil || all <= majority(r.count) {
+		return 0
+	}
+	return all
+}
+
+// excuseLaggards returns nil if a write that only answering replicas have may count.
+func (r *Replicas) excuseLaggards(ctx context.Context, answering, era int) error {
+	if r.node.topology.sentinels.failingOver(ctx, r.node) {
+		return errFailingOver
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if era == r.era {
+		r.excused = excuse{answering, time.Now()}
+	}
+	return ctx.Err()
+}
+
+// failingOver reports whether any Sentinel that answers is replacing n, or has.
+// A failover by hand is known at first to just one, so all are asked.
+func (s *sentinels) failingOver(ctx context.Context, n *Node) bool {
+	self, err := s.prepare(ctx, n)
+	if err != nil {
+		return false // the majority of the shard has to do
+	}
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	defer cancel()
+	for asked := 0; ; {
+		opt := s.options()
+		if asked >= len(opt.SentinelAddrs) {
+			return false
+		}
+		votes := make(chan vote, len(opt.SentinelAddrs))
+		for _, addr := range opt.SentinelAddrs[asked:] {
+			s.topology.polls.Go(func() { votes <- s.ask(ctx, &opt, addr, self) })
+		}
+		for ; asked < len(opt.SentinelAddrs); asked++ {
+			select {
+			case v := <-votes:
+				if v.replacing {
+					return true
+				}
+			case <-ctx.Done():
+				return false
+			}
+		}
+	}
+}
