@@ -39,5 +39,4 @@ server:
 $(GOLANGCI_LINT):
 	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
-include interop/interop.mk bench/bench.mk
--include chaos/chaos.mk
+include interop/interop.mk bench/bench.mk chaos/chaos.mk

@@ -29,8 +29,8 @@ func main() {
 	cfg := config{rows: new(regexp.Regexp), peers: new(regexp.Regexp)}
 	flag.TextVar(cfg.rows, "rows", regexp.MustCompile(""), "run the rows whose id matches this `pattern`")
 	flag.TextVar(cfg.peers, "peers", regexp.MustCompile(""), "run the peers whose name matches this `pattern`")
-	flag.IntVar(&cfg.rounds, "rounds", 5, "turns that each contender gets")
-	flag.DurationVar(&cfg.span, "span", time.Second, "length of a turn")
+	flag.IntVar(&cfg.rounds, "rounds", 9, "turns that each contender gets")
+	flag.DurationVar(&cfg.span, "span", 400*time.Millisecond, "length of a turn")
 	flag.StringVar(&cfg.redisson, "redisson", "", "the `jar` of interop's driver, to run Redisson as a peer")
 	flag.StringVar(&cfg.chart, "chart", "", "draw the ratios in this SVG `file`")
 	flag.StringVar(&cfg.profile, "cpuprofile", "", "write a CPU profile to this `file`")

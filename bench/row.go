@@ -20,6 +20,8 @@ type row struct {
 	timeEvery int
 	// span overrides the length of a turn.
 	span time.Duration
+	// mostRounds caps the rounds of a row that is slow to set up.
+	mostRounds int
 
 	us    contender
 	peers []contender
@@ -55,7 +57,7 @@ func (r row) measure(cfg config, s *stage) (result, error) {
 		return result{}, errors.New("no peer matches")
 	}
 	all := make([]series, len(contenders))
-	for round := range cfg.rounds {
+	for round := range min(cfg.rounds, cmp.Or(r.mostRounds, cfg.rounds)) {
 		for turn := range contenders {
 			i := (round + turn) % len(contenders) // nobody always goes first
 			measured, err := r.turn(s, contenders[i], cfg.span)

@@ -37,14 +37,14 @@ func allRows(java *jvm) []row {
 		{id: "limit-flood", title: "Limiter, a flood of refusals", callers: 256, target: 100, timeEvery: 16, us: ourLimiter(flood, limit.TokenBucket(1, refill, 1)), peers: besideRate(flood)},
 		{id: "lock-names", title: "Lock and unlock, own names", callers: 64, target: 1.5, us: ourLocks, peers: lockPeers(ownNames)},
 		{id: "lock-alone", title: "Lock and unlock", callers: 1, target: 0.9, us: ourLocks, peers: lockPeers(ownNames)},
-		{id: "lock-contended", title: "One lock, 4 clients, 200 µs hold", callers: 64, target: 0.95, waitTarget: 0.25, us: contended.with(ourLock), peers: lockPeers(contended)},
+		{id: "lock-contended", title: "One lock, 4 clients, 200 µs hold", callers: 64, target: 0.95, waitTarget: 0.25, span: time.Second, mostRounds: 5, us: contended.with(ourLock), peers: lockPeers(contended)},
 		{id: "buy-script", title: "Purchases of one item", callers: 256, target: 3, us: ourSale("Redweir", 0), peers: oneScript},
 		{id: "buy-trips", title: "Purchases of one item", callers: 256, target: 10, us: ourSale("Redweir", 0), peers: []contender{fiveRoundTrips}},
 		{id: "counter", title: "Bounded counter, one key", callers: 256, target: 2, us: ourCounter, peers: []contender{rueidisIncr}},
 		{id: "sequence", title: "Sequence", callers: 64, target: 100, timeEvery: 16, us: ourSequence, peers: []contender{incrPerID}},
 
 		{
-			id: "buy-flat", title: "Purchases after 1,000,000 orders", callers: 256, span: 100 * time.Millisecond,
+			id: "buy-flat", title: "Purchases after 1,000,000 orders", callers: 256, span: 100 * time.Millisecond, mostRounds: 5,
 			us: ourSale("Redweir", 1_000_000), peers: []contender{ourSale("Redweir after 10,000", 10_000)},
 		},
 		{id: "fixed-hot", title: "Fixed window, one key", callers: 256, us: ourLimiter(oneKey, limit.FixedWindow(burst, time.Hour)), peers: []contender{ulule(oneKey)}},

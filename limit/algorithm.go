@@ -11,14 +11,12 @@ import (
 type reading [6]int64
 
 func parseReading(text string) (r reading) {
-	field := -1
-	for i := range len(text) {
-		switch {
-		case text[i] == ' ':
-			field++
-		case field >= 0 && field < len(r):
-			r[field] = r[field]*10 + int64(text[i]-'0')
+	for i, field := len("1 "), 0; i < len(text) && field < len(r); i, field = i+1, field+1 {
+		var n int64
+		for ; i < len(text) && text[i] != ' '; i++ {
+			n = n*10 + int64(text[i]-'0')
 		}
+		r[field] = n
 	}
 	return r
 }

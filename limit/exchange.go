@@ -23,7 +23,7 @@ func (l *Limiter) newVerdict(key string, hash uint64) (*verdict, error) {
 	v := &verdict{limiter: l, hash: hash}
 	v.keys = v.oneKey[:0]
 	for i := range l.limits {
-		redisKey := l.redisKey(&l.limits[i], key)
+		redisKey := l.limits[i].redisKey(key)
 		if slices.Contains(v.keys, redisKey) {
 			return nil, errs.Invalid("And: limit %q would be charged twice for one key", l.limits[i].label)
 		}

@@ -34,6 +34,7 @@ type Limiter struct {
 type bound struct {
 	*rule
 	label string
+	keys  keys.Family
 	// scope is a hash of the limiter's name, and of the key if And has fixed it.
 	scope uint64
 	// key is the Redis key, if And has fixed it.
@@ -55,7 +56,7 @@ func New(c *redweir.Client, name string, policy Policy, opts ...Option) *Limiter
 	scope := maphash.Comparable(scopeSeed, [2]string{l.group, name})
 	for i := range policy.rules {
 		r := &policy.rules[i]
-		l.limits[i] = bound{rule: r, label: cmp.Or(r.name, name), scope: scope}
+		l.limits[i] = bound{rule: r, label: cmp.Or(r.name, name), scope: scope, keys: l.family(r)}
 		if r.name == "" && l.own > 1 {
 			l.limits[i].label += ":" + r.rate()
 		}
@@ -87,7 +88,7 @@ func (l *Limiter) And(other *Limiter, key string) *Limiter {
 		both.limits = slices.Concat(l.limits, other.limits)
 		for i := range other.own {
 			b := &both.limits[len(l.limits)+i]
-			b.key = other.redisKey(b, key)
+			b.key = b.redisKey(key)
 			b.scope ^= maphash.String(keySeed, key)
 		}
 		both.prepare()
@@ -135,15 +136,19 @@ func (l *Limiter) check(key string, cost int64) error {
 	return nil
 }
 
-func (l *Limiter) redisKey(b *bound, key string) string {
-	switch space := l.engine.Keys(); {
-	case b.key != "":
+func (b *bound) redisKey(key string) string {
+	if b.key != "" {
 		return b.key
-	case l.group == "":
-		return keys.Part(space.Member(keys.Limit, l.name, key), b.suffix)
-	default:
-		return keys.Part(space.Object(keys.Limit, l.group), keys.Bounded(l.name)+"|"+keys.Bounded(key)+"|"+b.suffix)
 	}
+	return b.keys.Key(key)
+}
+
+func (l *Limiter) family(r *rule) keys.Family {
+	space := l.engine.Keys()
+	if l.group == "" {
+		return space.Members(keys.Limit, l.name).Part(r.suffix)
+	}
+	return keys.Within(space.Object(keys.Limit, l.group), l.name, r.suffix)
 }
 
 // spell returns the rules as scripts read them, after the given arguments.

@@ -25,7 +25,7 @@ local function rule_of(text)
     local name, cost, most, per, rate, start = match(text, '^(%a+) (%d+) (%d+) (%d+) (%d+) (%d+)$')
     rule = {
       algorithm = algorithms[name], cost = cost + 0, most = most + 0,
-      per = per + 0, per_text = per, rate = rate + 0, start = start + 0,
+      per = per + 0, per_text = per, rate = rate + 0, start = start + 0, stamp = false,
     }
     rules[text] = rule
   end

@@ -54,14 +54,7 @@ local function serve(open, call, close)
   local byte, pcall, unpack, KEYS, ARGV = string.byte, pcall, unpack, KEYS, ARGV
   local shape = ARGV[1]
   local s, k, a, n = 1, 1, 2, 0
-  -- On the embedded store an error parts a running function's locals from its
-  -- closures' copies, so fail must not assign to any.
-  local replies, failures = {}, {}
-
-  local function fail(i, err)
-    failures[#failures + 1] = i
-    failures[#failures + 1] = type(err) == 'table' and err.err or tostring(err)
-  end
+  local replies, failures = { false }, nil
 
   while s < #shape do
     local keys, flags, calls = byte(shape, s, s + 2)
@@ -81,7 +74,8 @@ local function serve(open, call, close)
       end
       replies[i] = ok and reply or false
       if not ok then
-        fail(i, reply)
+        failures = failures or {}
+        failures[i] = reply or 'nil'
       end
       s, a = s + 2, a + args
     end
@@ -89,22 +83,28 @@ local function serve(open, call, close)
     if opened and close then
       local closed, why = pcall(close)
       if not closed then
+        failures = failures or {}
         for i = n + 1, n + calls do
-          fail(i, why)
+          failures[i] = failures[i] or why or 'nil'
         end
       end
     end
     n = n + calls
   end
 
-  for i = 1, #failures, 2 do
+  if not failures then
+    return replies
+  end
+  for i, err in pairs(failures) do
+    local why = type(err) == 'table' and err.err or tostring(err)
     -- A replica can have written nothing, and a plain READONLY makes go-redis
     -- replace the connection. Redis 6.2 puts a position first.
-    local why = failures[i + 1]
     if string.find(why, '^READONLY ') or string.find(why, '^@user_script: %d+: %-READONLY ') then
       return redis.error_reply("READONLY You can't write against a read only replica.")
     end
-    replies[n + i], replies[n + i + 1] = failures[i], failures[i + 1]
+    replies[n + 1] = i
+    replies[n + 2] = why
+    n = n + 2
   end
   return replies
 end

@@ -41,13 +41,10 @@ func (l *lane) fly(parts []*part, brief bool) {
 	if f.board(parts); len(f.scripts) == 0 {
 		return
 	}
-	// Close lets a flight land, so it does not end this context.
-	if ctx := context.Background(); brief {
-		ctx, cancel := context.WithTimeout(ctx, topology.Brief) // which bounds the dialling
-		f.send(ctx, l.node.BriefClient())
-		cancel()
+	if brief {
+		f.send(&l.node.Hurried)
 	} else {
-		f.send(ctx, l.node.Client)
+		f.send(&l.node.Patient)
 	}
 	for _, sc := range f.scripts {
 		f.settle(sc)
@@ -103,8 +100,9 @@ func (f *flight) board(parts []*part) {
 	}
 }
 
-func (f *flight) send(ctx context.Context, rdb *redis.Client) {
-	pipe := rdb.Pipeline()
+func (f *flight) send(sender *topology.Sender) {
+	// Close lets a flight land, so it does not end this context.
+	ctx, pipe := context.Background(), sender.Client().Pipeline()
 	for _, sc := range f.scripts {
 		script := sc.parts[0].op.script
 		if _, loaded := f.node.Scripts.Load(script.SHA); !loaded && script.Source != "" && f.loads[script.SHA].Cmd == nil {
@@ -124,7 +122,7 @@ func (f *flight) send(ctx context.Context, rdb *redis.Client) {
 	}
 
 	f.sent = time.Now()
-	topology.Send(ctx, pipe)
+	sender.Send(pipe, f.sent)
 
 	if f.kind.confirmed() {
 		f.unconfirmed = confirmation.Err(f.runner.ctx)

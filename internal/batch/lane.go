@@ -47,6 +47,7 @@ type lane struct {
 	mu       sync.Mutex
 	queue    []*part
 	open     map[subject]*part // queued parts that still take calls
+	latest   *part             // the open part that took the last call, or nil
 	flights  int
 	newest   int       // number of the newest flight
 	busy     bool      // it has not landed, or a worker is on its way
@@ -74,17 +75,25 @@ func (l *lane) add(limit int64, calls ...*pending) error {
 	l.waiting.Add(int64(len(calls)))
 	for _, p := range calls {
 		p.waiting = &l.waiting
-		s := subject{p.Op, routingKey(p.Keys)}
-		if pt := l.open[s]; pt == nil || !slices.Equal(pt.keys, p.Keys) || !pt.add(p) {
-			pt = newPart(p)
-			l.queue = append(l.queue, pt)
-			if !p.Op.bare {
-				l.open[s] = pt
-			}
-		}
+		l.place(p)
 	}
 	l.schedule()
 	return nil
+}
+
+// place adds p to an open part, or to a new one. The caller holds mu.
+func (l *lane) place(p *pending) {
+	if l.latest.takes(p) { // which spares a hot key the map
+		return
+	}
+	s := subject{p.Op, routingKey(p.Keys)}
+	if l.latest = l.open[s]; l.latest.takes(p) {
+		return
+	}
+	pt := newPart(p)
+	if l.queue = append(l.queue, pt); !p.Op.bare {
+		l.open[s], l.latest = pt, pt
+	}
 }
 
 // depart makes a new flight the newest, and returns its number. The caller holds mu.
@@ -155,7 +164,9 @@ func (l *lane) work() {
 		l.schedule() // what is left must overtake this flight if it stalls
 		l.mu.Unlock()
 		if len(parts) > 0 {
+			enough := min(l.waiting.Load(), worthAFlight(parts))
 			l.fly(parts, false)
+			l.gather(enough)
 		}
 
 		l.mu.Lock()
@@ -206,6 +217,7 @@ func (l *lane) take(budget int) []*part {
 		budget -= l.queue[n].cost
 	}
 	parts := l.queue[:n:n]
+	l.latest = nil
 	if l.queue = l.queue[n:]; len(l.queue) == 0 {
 		l.queue = nil
 	}

@@ -43,6 +43,11 @@ func newPart(p *pending) *part {
 	return pt
 }
 
+// takes adds p if it belongs in the part, which may be nil, and there is room.
+func (pt *part) takes(p *pending) bool {
+	return pt != nil && pt.op == p.Op && slices.Equal(pt.keys, p.Keys) && pt.add(p)
+}
+
 // add takes p, unless the part is full.
 func (pt *part) add(p *pending) bool {
 	if n := len(pt.calls); n > 0 && pt.merges(pt.calls[n-1], p, pt.times) {

@@ -105,8 +105,27 @@ func (s Space) Object(kind Kind, name string) string {
 // Member returns the key for one member of an object, such as one user of a
 // limiter. Members spread over slots, and a long one is replaced by its hash.
 func (s Space) Member(kind Kind, name, member string) string {
-	return s.prefix + string(kind) + ":{" + escaper.Replace(name) + "|" + Bounded(member) + "}"
+	return s.Members(kind, name).Key(member)
 }
+
+// Members returns the family of the keys that Member gives.
+func (s Space) Members(kind Kind, name string) Family {
+	return Family{s.prefix + string(kind) + ":{" + escaper.Replace(name) + "|", "}"}
+}
+
+// Family is keys that differ only in a member's text, ready to be built in one step.
+type Family struct{ head, tail string }
+
+// Within returns the family of keys that belong with key, one for each member of name.
+func Within(key, name, part string) Family {
+	return Family{Part(key, Bounded(name)+"|"), "|" + part}
+}
+
+// Part returns the family of the keys that belong with f's.
+func (f Family) Part(part string) Family { return Family{f.head, Part(f.tail, part)} }
+
+// Key returns the key for one member.
+func (f Family) Key(member string) string { return f.head + Bounded(member) + f.tail }
 
 // Bounded escapes text for use in a key, and replaces long text by its hash.
 func Bounded(text string) string {

@@ -3,8 +3,6 @@ package topology
 import (
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -21,25 +19,6 @@ func Queue(ctx context.Context, pipe redis.Pipeliner, args ...any) Command {
 	cmd := Command{redis.NewCmd(ctx, args...)}
 	_ = pipe.Process(ctx, cmd) // only queues it
 	return cmd
-}
-
-// connectTimeout bounds the search for a connection. Left to itself, a failover
-// client that reaches no Sentinel keeps trying for twenty seconds.
-const connectTimeout = 5 * time.Second
-
-var errUnreachable = fmt.Errorf("no connection to the server within %v", connectTimeout)
-
-// Send runs pipe. Each command carries its own error afterwards.
-func Send(ctx context.Context, pipe redis.Pipeliner) {
-	// Unlike a deadline, a cancellation never cuts a read short.
-	connecting, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer time.AfterFunc(connectTimeout, cancel).Stop()
-	if cmds, err := pipe.Exec(connecting); errors.Is(err, context.Canceled) && ctx.Err() == nil {
-		for _, cmd := range cmds {
-			cmd.SetErr(errUnreachable)
-		}
-	}
 }
 
 // ask sends one command. It uses a pipeline because go-redis keeps a separate

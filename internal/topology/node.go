@@ -17,15 +17,16 @@ import (
 // that a swallowed reply cannot hold a connection for ever.
 const fallbackTimeout = 5 * time.Second
 
-// Brief is the timeout of a node's BriefClient.
+// Brief is the timeout of a node's Hurried sender.
 const Brief = time.Second
 
 // Node is one primary, or one address behind which the primary changes.
 type Node struct {
 	// Client reaches this node alone, and always has a read timeout.
 	Client *redis.Client
-	// BriefClient has the same connections, and waits no longer than Brief.
-	BriefClient func() *redis.Client
+	// Patient sends with Client. Hurried has the same connections, and waits no
+	// longer than Brief.
+	Patient, Hurried Sender
 	// Replicas tracks who confirms this node's writes.
 	Replicas *Replicas
 	// Scripts is the set of SHAs that the node is believed to have.
@@ -46,7 +47,9 @@ func newNode(t *Topology, rdb *redis.Client) *Node {
 		rdb = rdb.WithTimeout(fallbackTimeout)
 	}
 	n := &Node{Client: rdb, topology: t}
-	n.BriefClient = sync.OnceValue(func() *redis.Client { // late, since a clone gets no later hooks
+	n.Patient.timeout, n.Hurried.timeout = connectTimeout, Brief
+	n.Patient.Client = func() *redis.Client { return rdb }
+	n.Hurried.Client = sync.OnceValue(func() *redis.Client { // late, since a clone gets no later hooks
 		if read := rdb.Options().ReadTimeout; read > 0 && read <= Brief {
 			return rdb
 		}
