@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -93,8 +92,8 @@ func (r row) turn(s *stage, c contender, span time.Duration) (result sample, err
 	return result, err
 }
 
-// patience is how long after a span a waiter may still be served. One that is not shows as "!", and
-// its wait so far is among the latencies.
+// patience is how long after a span a waiter may still be served. For one that is not, the
+// wait so far is among the latencies.
 const patience = 2 * time.Second
 
 // drive has each caller repeat do for span.
@@ -126,7 +125,6 @@ func (r row) drive(do func(*caller) error, callers []caller, span time.Duration)
 				c.latencies = append(c.latencies, cmp.Or(c.waited, time.Since(start)))
 			}
 			if failures[i] != nil && giveUp.Err() != nil {
-				fmt.Fprint(os.Stderr, "!")
 				failures[i], c.done = nil, c.done-1
 			}
 			// The last operation ends after the span, which may be long after for a lock that polls.
