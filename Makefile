@@ -1,6 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
+TAGS := interop,overload
 SERVERS ?= redis-server=6.2 redis-server=8.8 valkey-server=9.1
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
@@ -18,7 +19,7 @@ test: server
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(find . -name '*.go' -not -path '*/.*' -exec gofmt -l {} +) || exit 1; \
 	if [ -n "$$unformatted" ]; then echo "Not formatted; run gofmt -w on:"; echo "$$unformatted"; exit 1; fi
-	$(call in_every_module,go vet -tags interop,overload ./...)
+	$(call in_every_module,go vet -tags '$(TAGS)' ./...)
 	$(call in_every_module,"$(GOLANGCI_LINT)" run --config "$(CURDIR)/.golangci.yml" ./...)
 
 matrix:
