@@ -1,6 +1,9 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
+# Every package that sees go-redis's types compiles thousands of wrappers for them, in half the time
+# without inlining. Tests mostly sleep, so several packages run at once. make lint does the vetting.
+QUICK := -gcflags=-l -p 4 -vet=off
 TAGS := interop,overload
 SERVERS ?= redis-server=6.2 redis-server=8.8 valkey-server=9.1
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -14,7 +17,7 @@ in_every_module = status=0; for module in $(or $(2),$(MODULES)); do (cd $$module
 
 # Extra flags go in TESTFLAGS, as in: make test TESTFLAGS='-run Lease -count 10'
 test: server
-	$(call in_every_module,go test -race $(TESTFLAGS) ./...,$(filter-out ./bench/,$(MODULES)))
+	$(call in_every_module,go test -race $(QUICK) $(TESTFLAGS) ./...,$(filter-out ./bench/,$(MODULES)))
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(find . -name '*.go' -not -path '*/.*' -exec gofmt -l {} +) || exit 1; \
@@ -23,7 +26,7 @@ lint: $(GOLANGCI_LINT)
 	$(call in_every_module,"$(GOLANGCI_LINT)" run --config "$(CURDIR)/.golangci.yml" ./...)
 
 matrix:
-	TESTFLAGS="$(TESTFLAGS)" scripts/matrix $(SERVERS)
+	TESTFLAGS="$(QUICK) $(TESTFLAGS)" scripts/matrix $(SERVERS)
 
 overload: server
 	go test -tags overload -count 1 -v $(TESTFLAGS) ./internal/overload

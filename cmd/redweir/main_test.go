@@ -41,7 +41,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	binary := filepath.Join(filepath.Dir(self), "redweir")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, ".").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-gcflags=github.com/redweir/redweir/...=-l", "-ldflags=-s", "-o", binary, ".").CombinedOutput(); err != nil {
 		return "", errors.Join(err, errors.New(string(out)))
 	}
 	return binary, nil
