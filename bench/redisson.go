@@ -56,10 +56,10 @@ func (j *jvm) bench(threads, names int, hold, span time.Duration) (sample, error
 	if err != nil {
 		return sample{}, err
 	}
-	s := sample{allocs: -1}
-	_, err = fmt.Sscan(answer, &s.done, &s.elapsed, &s.p50, &s.p99)
-	s.inTime, s.elapsed, s.p50, s.p99 = s.done, s.elapsed*time.Microsecond, s.p50*time.Microsecond, s.p99*time.Microsecond
-	return s, err
+	var done, elapsed, p50, p99 int64
+	_, err = fmt.Sscan(answer, &done, &elapsed, &p50, &p99)
+	micros := func(n int64) time.Duration { return time.Duration(n) * time.Microsecond }
+	return sample{done: done, inTime: done, elapsed: micros(elapsed), p50: micros(p50), p99: micros(p99), allocs: -1}, err
 }
 
 func (j *jvm) call(command string) (string, error) {

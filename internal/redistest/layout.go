@@ -26,7 +26,7 @@ func (c *Cluster) layout() layout {
 }
 
 func (c *Cluster) layoutFor(node *Server) (layout, error) {
-	slots, err := node.admin.ClusterSlots(context.Background()).Result()
+	slots, err := node.admin.ClusterSlots(context.Background()).Result() //nolint:staticcheck // Redis 6.2 has nothing newer.
 	if err != nil {
 		return nil, err
 	}
