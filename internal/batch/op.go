@@ -11,6 +11,7 @@ package batch
 import (
 	"embed"
 	"io/fs"
+	"sync/atomic"
 	"time"
 
 	"github.com/redweir/redweir/internal/lua"
@@ -91,6 +92,8 @@ type Call struct {
 	// Abandoned, if set, is called when an attempt ends after Do has already
 	// returned for its context. It must not block.
 	Abandoned func(Result)
+	// Queued, if set, is cleared when the call is first sent, or ends unsent.
+	Queued *atomic.Bool
 }
 
 // routingKey returns the key that decides where keys are sent.

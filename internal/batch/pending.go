@@ -62,12 +62,21 @@ func (p *pending) board() bool {
 	p.mu.Lock()
 	if p.ctx.Err() == nil && !p.finished {
 		p.inFlight = true
+		p.dequeue()
 		p.mu.Unlock()
 		return true
 	}
 	p.mu.Unlock()
 	p.expire()
 	return false
+}
+
+// dequeue is called with mu held.
+func (p *pending) dequeue() {
+	if p.Queued != nil {
+		p.Queued.Store(false)
+		p.Queued = nil
+	}
 }
 
 // land records an attempt that settled nothing.
@@ -114,6 +123,7 @@ func (p *pending) finish(result Result, err error) {
 		return
 	}
 	p.finished, p.result, p.err = true, result, err
+	p.dequeue()
 	left, abandoned := p.left, p.abandoned
 	p.mu.Unlock()
 

@@ -105,7 +105,10 @@ func (k *Keeper) renewRound(r *round) {
 	}
 	k.mu.Unlock()
 	for _, l := range leases {
-		l.renew(nil)
+		// Behind a backlog, another try would only lengthen it.
+		if !l.queued.Load() {
+			l.renew(nil)
+		}
 	}
 	for _, l := range unconfirmed {
 		k.listener.RenewalFailed(string(l.terms.Kind), l.terms.Name)

@@ -31,6 +31,7 @@ type Lease struct {
 	cancel context.CancelCauseFunc
 
 	expires atomic.Int64 // the earliest that the server may end it; only rises
+	queued  atomic.Bool  // a renewal has yet to be sent
 
 	// Guarded by the keeper's mu.
 	timer    *time.Timer
@@ -138,7 +139,8 @@ func (l *Lease) renew(answered func()) {
 	k := l.keeper
 	term := max(min(l.terms.TTL, l.limit-k.now()), time.Millisecond)
 	call := l.terms.Calls.Renew(term)
-	call.Patience = l.terms.retryEvery()
+	call.Patience, call.Queued = l.terms.retryEvery(), &l.queued
+	l.queued.Store(true)
 	k.runner.Start(l.ctx, call, func(result batch.Result, err error) {
 		switch {
 		case l.Err() != nil: // a lost lease is never taken up again
