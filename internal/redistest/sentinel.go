@@ -229,7 +229,8 @@ func (s *Server) checkSees(servers group, role string, subcommand ...any) error 
 		return err
 	}
 	for _, view := range views {
-		if view["flags"] == role && view["master-link-status"] != "err" {
+		// Valkey goes on showing that a Sentinel took the former primary for down.
+		if strings.TrimSuffix(view["flags"], ",master_down") == role && view["master-link-status"] != "err" {
 			servers = servers.without(servers.at(net.JoinHostPort(view["ip"], view["port"])))
 		}
 	}
