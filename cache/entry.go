@@ -2,7 +2,6 @@ package cache
 
 import (
 	"context"
-	"embed"
 	"time"
 
 	"github.com/redweir/redweir/internal/batch"
@@ -10,22 +9,6 @@ import (
 	"github.com/redweir/redweir/internal/keys"
 	"github.com/redweir/redweir/internal/wake"
 )
-
-//go:embed *.lua
-var scripts embed.FS
-
-// None of these waits for replicas.
-var (
-	lookOp    = define(batch.Op{Resend: true, Merge: true}, "look.lua")
-	replaceOp = define(batch.Op{Receipt: true}, "replace.lua")
-	renewOp   = define(batch.Op{Resend: true}, "renew.lua")
-	finishOp  = define(batch.Op{Resend: true}, "finish.lua")
-)
-
-func define(rules batch.Op, file string) *batch.Op {
-	rules.Lane, rules.Cost = batch.Plain, 8
-	return batch.Define(rules, scripts, "entry.lua", file)
-}
 
 // lookAgainAfter bounds the cost of a lost wake-up.
 const lookAgainAfter = time.Second

@@ -10,11 +10,6 @@ import (
 	"github.com/redweir/redweir/internal/keys"
 )
 
-var (
-	readWindow  = define(reads, "layout_own.lua", "window.lua")
-	writeWindow = define(adds, "layout_own.lua", "window.lua")
-)
-
 // Window counts up to a limit within a window of time, which starts at the first
 // add. Unlike a rate limit, its count is confirmed by replicas and survives a
 // lost reply. It is safe for concurrent use.
@@ -56,7 +51,7 @@ func (w *Window) Add(ctx context.Context, delta int64) (usage Usage, err error) 
 			return errs.Invalid("amount %d is not between 1 and the limit, %d", delta, limit)
 		}
 		var added bool
-		usage, added, err = w.send(ctx, writeWindow, delta, "add", batch.Int(delta), batch.Int(limit), batch.Int(w.length.Microseconds()))
+		usage, added, err = w.send(ctx, writeWindowOp, delta, "add", batch.Int(delta), batch.Int(limit), batch.Int(w.length.Microseconds()))
 		if err == nil && !added {
 			return refusal(usage.Count, delta, ErrAboveMax, limit)
 		}
@@ -68,7 +63,7 @@ func (w *Window) Add(ctx context.Context, delta int64) (usage Usage, err error) 
 // Get returns the current usage.
 func (w *Window) Get(ctx context.Context) (usage Usage, err error) {
 	err = w.counter.run(ctx, "counter.window_get", "get", func() error {
-		usage, _, err = w.send(ctx, readWindow, 0, "get")
+		usage, _, err = w.send(ctx, readWindowOp, 0, "get")
 		return err
 	})
 	return usage, err
@@ -77,7 +72,7 @@ func (w *Window) Get(ctx context.Context) (usage Usage, err error) {
 // Reset ends the window now. The next add starts another.
 func (w *Window) Reset(ctx context.Context) error {
 	return w.counter.run(ctx, "counter.window_reset", "reset", func() error {
-		_, _, err := w.send(ctx, writeWindow, 0, "reset")
+		_, _, err := w.send(ctx, writeWindowOp, 0, "reset")
 		return err
 	})
 }

@@ -14,15 +14,3 @@
 // Handles are safe for concurrent use and may be made per request: what they
 // have reserved is kept by the client.
 package ids
-
-import (
-	"embed"
-	"errors"
-)
-
-// ErrExhausted means that there are no more IDs: a [Sequence] has reached its
-// maximum, or a [Snowflake] the end of its 69 years.
-var ErrExhausted = errors.New("no IDs are left")
-
-//go:embed *.lua
-var scripts embed.FS

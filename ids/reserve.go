@@ -5,14 +5,7 @@ import (
 	"fmt"
 
 	"github.com/redweir/redweir/internal/batch"
-	"github.com/redweir/redweir/internal/exact"
 	"github.com/redweir/redweir/internal/keys"
-)
-
-var (
-	reserveRules  = batch.Op{Lane: batch.Writes, Resend: true, Cost: 10}
-	reserveOwn    = exact.Define(reserveRules, scripts, "stored_own.lua", "reserve.lua")
-	reserveShared = exact.Define(reserveRules, scripts, "stored_shared.lua", "reserve.lua")
 )
 
 // reserve takes the numbers for count IDs from the server, or as many as are
@@ -52,9 +45,9 @@ func (s *Sequence) skipPast(ctx context.Context, floor int64) error {
 }
 
 func (s *Sequence) advance(ctx context.Context, after string, width int64) (batch.Reply, error) {
-	op, key := reserveShared, s.name
+	op, key := reserveSharedOp, s.name
 	if !s.shared {
-		op, key = reserveOwn, s.engine.Keys().Object(keys.Sequence, s.name)
+		op, key = reserveOwnOp, s.engine.Keys().Object(keys.Sequence, s.name)
 	}
 	cycle := ""
 	if s.cycle {

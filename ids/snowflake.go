@@ -2,7 +2,6 @@ package ids
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -23,9 +22,6 @@ const (
 // defaultEpoch is 1 January 2000 UTC, in Unix milliseconds. A later one would
 // lie in the future of a synctest bubble.
 const defaultEpoch = 946_684_800_000
-
-// ErrNoWorker means that all 1,024 worker numbers of a [Snowflake] are in use.
-var ErrNoWorker = errors.New("every worker number is in use")
 
 // Snowflake issues positive 64-bit IDs that sort by time: 41 bits of
 // milliseconds, 10 of worker number and 12 of count. It is safe for concurrent use.

@@ -24,8 +24,8 @@ type supply struct {
 
 	mu        sync.Mutex
 	ahead     *block
-	refill    *order // the order for the next block, until it is finished
-	gathering *order // the order that ordered callers join, until it is sent
+	refill    *reservation // for the next block, until it is finished
+	gathering *reservation // the one that ordered callers join, until it is sent
 	turn      chan struct{}
 
 	// Guarded by turn.
@@ -35,8 +35,8 @@ type supply struct {
 	sized    time.Time
 }
 
-// order is a reservation, and the callers who wait for it.
-type order struct {
+// reservation is one request for a block, and the callers who wait for it.
+type reservation struct {
 	attempt
 	by      *Sequence // the handle whose settings it is made with
 	callers int64
@@ -60,42 +60,42 @@ func (s *Sequence) fetchAhead(ctx context.Context) {
 		p.mu.Unlock()
 		return
 	}
-	o, _ := s.join(&p.refill)
+	r, _ := s.join(&p.refill)
 	p.mu.Unlock()
-	_ = s.place(ctx, o)
+	_ = s.place(ctx, r)
 }
 
 // await returns an ID for a caller that found none in hand.
 func (s *Sequence) await(ctx context.Context) (int64, error) {
 	for {
-		id, o, first := s.takeOrJoin()
-		if o == nil {
+		id, r, first := s.takeOrJoin()
+		if r == nil {
 			return id, nil
 		}
 		if first {
-			if err := s.place(ctx, o); err != nil {
+			if err := s.place(ctx, r); err != nil {
 				return 0, err
 			}
-		} else if err := o.wait(ctx); err != nil && (ctx.Err() != nil || o.by.settings == s.settings) {
+		} else if err := r.wait(ctx); err != nil && (ctx.Err() != nil || r.by.settings == s.settings) {
 			return 0, err
 		}
 		if s.ordered() {
-			if id, ok := s.takeFrom(o.block); ok {
+			if id, ok := s.takeFrom(r.block); ok {
 				return id, nil
 			}
 		}
 	}
 }
 
-// takeOrJoin returns an ID, or else the order to wait for. The first to join an
-// order must place it.
-func (s *Sequence) takeOrJoin() (id int64, o *order, first bool) {
+// takeOrJoin returns an ID, or else the reservation to wait for. The first to
+// join a reservation must place it.
+func (s *Sequence) takeOrJoin() (id int64, r *reservation, first bool) {
 	p := s.supply
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if s.ordered() {
-		o, first = s.join(&p.gathering)
-		return 0, o, first
+		r, first = s.join(&p.gathering)
+		return 0, r, first
 	}
 	for p.current.Load() != nil || p.ahead != nil {
 		if id, ok := s.takeFrom(p.current.Load()); ok {
@@ -104,23 +104,24 @@ func (s *Sequence) takeOrJoin() (id int64, o *order, first bool) {
 		p.current.Store(p.ahead)
 		p.ahead = nil
 	}
-	o, first = s.join(&p.refill)
-	return 0, o, first
+	r, first = s.join(&p.refill)
+	return 0, r, first
 }
 
-// join adds a caller to the order in slot, or to a new one. The caller holds mu.
-func (s *Sequence) join(slot **order) (o *order, first bool) {
+// join adds a caller to the reservation in slot, or to a new one. The caller
+// holds mu.
+func (s *Sequence) join(slot **reservation) (r *reservation, first bool) {
 	if first = *slot == nil; first {
-		*slot = &order{attempt: newAttempt(), by: s}
+		*slot = &reservation{attempt: newAttempt(), by: s}
 	}
 	(*slot).callers++
 	return *slot, first
 }
 
-// place makes o's reservation, and tells those who wait for it.
-func (s *Sequence) place(ctx context.Context, o *order) (err error) {
+// place makes the reservation, and tells those who wait for it.
+func (s *Sequence) place(ctx context.Context, r *reservation) (err error) {
 	p := s.supply
-	defer func() { o.finish(ctx, err) }()
+	defer func() { r.finish(ctx, err) }()
 	if err = p.takeTurn(ctx); err == nil {
 		defer p.endTurn()
 	}
@@ -130,7 +131,7 @@ func (s *Sequence) place(ctx context.Context, o *order) (err error) {
 		p.gathering = nil
 		p.mu.Unlock()
 		if err == nil {
-			o.block, err = s.reserve(ctx, o.callers)
+			r.block, err = s.reserve(ctx, r.callers)
 		}
 		return err
 	}

@@ -17,12 +17,6 @@ const (
 	idleAfter = time.Minute
 )
 
-var (
-	claimWorker   = batch.Define(batch.Op{Lane: batch.Writes, Resend: true, Cost: 100}, scripts, "worker.lua", "worker_claim.lua")
-	renewWorker   = batch.Define(batch.Op{Lane: batch.Renewals, Resend: true, Cost: 5}, scripts, "worker.lua", "worker_renew.lua")
-	releaseWorker = batch.Define(batch.Op{Lane: batch.Plain, Resend: true, Cost: 100}, scripts, "worker.lua", "worker_release.lua")
-)
-
 // worker is a leased worker number, and the clock that its IDs are stamped by.
 type worker struct {
 	mint  *mint
@@ -59,7 +53,7 @@ func (s *Snowflake) leaseWorker(ctx context.Context) (*worker, error) {
 func (w *worker) acquire(ctx context.Context, claim *lease.Claim, epoch int64) error {
 	// A server that has lost its data knows of no holders. Searching from a
 	// random number makes it unlikely to lease one that is still in use.
-	result, err := claim.Try(ctx, batch.Call{Op: claimWorker, Keys: w.keys, Args: []string{
+	result, err := claim.Try(ctx, batch.Call{Op: claimWorkerOp, Keys: w.keys, Args: []string{
 		w.owner, batch.Millis(workerTTL), batch.Int(epoch),
 		batch.Int(max(w.mint.latest(), epoch)), batch.Int(rand.Int64N(1 << workerBits)),
 	}})
@@ -100,7 +94,7 @@ func (w *worker) releaseWhenDone(ctx context.Context) {
 
 // Renew implements [lease.Calls].
 func (w *worker) Renew(term time.Duration) batch.Call {
-	return batch.Call{Op: renewWorker, Keys: w.keys, Args: []string{
+	return batch.Call{Op: renewWorkerOp, Keys: w.keys, Args: []string{
 		w.owner, batch.Millis(term), batch.Int(w.number), batch.Int(w.now()),
 	}}
 }
@@ -108,5 +102,5 @@ func (w *worker) Renew(term time.Duration) batch.Call {
 // Release implements [lease.Calls]. A claim that arrives late needs no bar: it
 // only keeps one number idle until that lapses.
 func (w *worker) Release(bool) batch.Call {
-	return batch.Call{Op: releaseWorker, Keys: w.keys, Args: []string{w.owner, batch.Int(w.mint.latest())}}
+	return batch.Call{Op: releaseWorkerOp, Keys: w.keys, Args: []string{w.owner, batch.Int(w.mint.latest())}}
 }

@@ -21,9 +21,9 @@ import (
 const scope = "github.com/redweir/redweir/redweirotel"
 
 // Option configures [Instrument].
-type Option struct{ apply func(*config) }
+type Option struct{ apply func(*settings) }
 
-type config struct {
+type settings struct {
 	meters  metric.MeterProvider
 	tracers trace.TracerProvider
 	names   bool
@@ -31,33 +31,33 @@ type config struct {
 
 // WithMeterProvider replaces the global meter provider.
 func WithMeterProvider(p metric.MeterProvider) Option {
-	return Option{func(cfg *config) { cfg.meters = p }}
+	return Option{func(s *settings) { s.meters = p }}
 }
 
 // WithTracerProvider replaces the global tracer provider.
 func WithTracerProvider(p trace.TracerProvider) Option {
-	return Option{func(cfg *config) { cfg.tracers = p }}
+	return Option{func(s *settings) { s.tracers = p }}
 }
 
 // WithNameLabel labels the metrics of calls and leases with the primitive's
 // name. Use it only if the names are few: one lock for each order would make a
 // time series for each order.
-func WithNameLabel() Option { return Option{func(cfg *config) { cfg.names = true }} }
+func WithNameLabel() Option { return Option{func(s *settings) { s.names = true }} }
 
 // Instrument returns the client option that turns telemetry on.
 func Instrument(opts ...Option) redweir.Option {
 	return redweir.Option(engine.NewOption(func(client *engine.Config) error {
-		cfg := config{meters: otel.GetMeterProvider(), tracers: otel.GetTracerProvider()}
+		s := settings{meters: otel.GetMeterProvider(), tracers: otel.GetTracerProvider()}
 		for _, opt := range opts {
 			if opt.apply != nil {
-				opt.apply(&cfg)
+				opt.apply(&s)
 			}
 		}
-		if cfg.meters == nil || cfg.tracers == nil {
+		if s.meters == nil || s.tracers == nil {
 			return errs.Invalid("a telemetry provider is nil")
 		}
-		m, err := newMetrics(cfg.meters.Meter(scope))
-		client.Listener = &listener{metrics: m, tracer: cfg.tracers.Tracer(scope), names: cfg.names}
+		m, err := newMetrics(s.meters.Meter(scope))
+		client.Listener = &listener{metrics: m, tracer: s.tracers.Tracer(scope), names: s.names}
 		return err
 	}))
 }

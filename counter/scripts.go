@@ -8,7 +8,7 @@ import (
 )
 
 //go:embed *.lua
-var scripts embed.FS
+var sources embed.FS
 
 var (
 	reads  = batch.Op{Lane: batch.Plain, Resend: true, Merge: true, Cost: 3}
@@ -25,6 +25,11 @@ var (
 	bareString = newLayout("layout_string.lua")
 )
 
+var (
+	readWindowOp  = define(reads, "layout_own.lua", "window.lua")
+	writeWindowOp = define(adds, "layout_own.lua", "window.lua")
+)
+
 func newLayout(file string) *layout {
 	return &layout{
 		get:     define(reads, file, "get.lua"),
@@ -35,5 +40,5 @@ func newLayout(file string) *layout {
 }
 
 func define(rules batch.Op, layout, file string) *batch.Op {
-	return exact.Define(rules, scripts, layout, "values.lua", file)
+	return exact.Define(rules, sources, layout, "values.lua", file)
 }

@@ -1,0 +1,23 @@
+package cache
+
+import (
+	"embed"
+
+	"github.com/redweir/redweir/internal/batch"
+)
+
+//go:embed *.lua
+var sources embed.FS
+
+// None of these waits for replicas.
+var (
+	lookOp    = define(batch.Op{Resend: true, Merge: true}, "look.lua")
+	replaceOp = define(batch.Op{Receipt: true}, "replace.lua")
+	renewOp   = define(batch.Op{Resend: true}, "renew.lua")
+	finishOp  = define(batch.Op{Resend: true}, "finish.lua")
+)
+
+func define(rules batch.Op, file string) *batch.Op {
+	rules.Lane, rules.Cost = batch.Plain, 8
+	return batch.Define(rules, sources, "entry.lua", file)
+}
