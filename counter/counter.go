@@ -77,7 +77,7 @@ func (n *Counter) Get(ctx context.Context) (value int64, err error) {
 	err = n.run(ctx, "counter.get", "get", func() error {
 		result, err := n.engine.Runner().Do(ctx, batch.Call{Op: n.layout.get, Keys: n.keys, Args: []string{n.field}})
 		if err == nil && result.Reply.Nil() && n.mustExist {
-			return ErrNotFound
+			return ErrNoCounter
 		}
 		value = result.Reply.Int()
 		return err
@@ -149,7 +149,7 @@ func (n *Counter) add(ctx context.Context, op *batch.Op, keys []string, delta in
 	}
 	switch result.Reply.Text() {
 	case "absent":
-		return 0, ErrNotFound
+		return 0, ErrNoCounter
 	case "reused":
 		return 0, ErrKeyReused
 	}
@@ -186,7 +186,7 @@ func (n *Counter) replace(ctx context.Context, value, expected string) (bool, er
 		return false, err
 	}
 	if result.Reply.Text() == "absent" {
-		return false, ErrNotFound
+		return false, ErrNoCounter
 	}
 	return result.Reply.Text() == "done", nil
 }

@@ -265,10 +265,10 @@ func TestMustExistNeverCreatesACounter(t *testing.T) {
 	suite.Run(t, func(t *testing.T, env *suite.Env) {
 		ctx := t.Context()
 		for _, n := range layouts(env.Client(), env, counter.MustExist()) {
-			got(n.Add(ctx, 1)).want(t, 0, counter.ErrNotFound)
-			got(n.AddOnce(ctx, "a", 1)).want(t, 0, counter.ErrNotFound)
-			got(n.CompareAndSet(ctx, 0, 1)).want(t, false, counter.ErrNotFound)
-			got(n.Get(ctx)).want(t, 0, counter.ErrNotFound)
+			got(n.Add(ctx, 1)).want(t, 0, counter.ErrNoCounter)
+			got(n.AddOnce(ctx, "a", 1)).want(t, 0, counter.ErrNoCounter)
+			got(n.CompareAndSet(ctx, 0, 1)).want(t, false, counter.ErrNoCounter)
+			got(n.Get(ctx)).want(t, 0, counter.ErrNoCounter)
 			must(t, n.Set(ctx, 0))
 			got(n.Add(ctx, 1)).want(t, 1, nil)
 		}

@@ -9,8 +9,8 @@ var (
 	ErrAboveMax = errors.New("above the maximum")
 	// ErrBelowMin means that an add would pass the minimum, or the bottom of int64.
 	ErrBelowMin = errors.New("below the minimum")
-	// ErrNotFound means that a counter with [MustExist] has not been set.
-	ErrNotFound = errors.New("no such counter")
+	// ErrNoCounter means that a counter with [MustExist] has not been set.
+	ErrNoCounter = errors.New("no such counter")
 	// ErrKeyReused means that [Counter.AddOnce] has had this key with another amount.
 	ErrKeyReused = errors.New("the idempotency key was used for another amount")
 )
@@ -22,8 +22,10 @@ func outcome(err error) string {
 		return "above_max"
 	case errors.Is(err, ErrBelowMin):
 		return "below_min"
-	case errors.Is(err, ErrNotFound):
-		return "not_found"
+	case errors.Is(err, ErrNoCounter):
+		return "no_counter"
+	case errors.Is(err, ErrKeyReused):
+		return "key_reused"
 	}
 	return ""
 }

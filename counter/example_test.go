@@ -58,7 +58,7 @@ func ExampleHash() {
 	}
 	fmt.Println(likes.Field("post-1").Add(ctx, 1))
 	_, err := likes.Field("post-2").Add(ctx, 1)
-	fmt.Println(errors.Is(err, counter.ErrNotFound))
+	fmt.Println(errors.Is(err, counter.ErrNoCounter))
 	// Output:
 	// 42 <nil>
 	// true

@@ -53,7 +53,7 @@ func WithMax(n int64) Option {
 }
 
 // MustExist makes a counter that has not been set, or was deleted, give
-// [ErrNotFound] instead of counting as 0. Only [Counter.Set] creates it.
+// [ErrNoCounter] instead of counting as 0. Only [Counter.Set] creates it.
 func MustExist() Option {
 	return Option{func(s settings) settings { s.mustExist = true; return s }}
 }
