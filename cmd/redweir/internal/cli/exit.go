@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/redweir/redweir"
 	"github.com/redweir/redweir/cmd/redweir/internal/display"
@@ -96,28 +94,4 @@ func warn(format string, args ...any) {
 		fmt.Fprintln(os.Stderr, lead+display.Text(strings.TrimPrefix(line, "redweir: ")))
 		lead = "  "
 	}
-}
-
-// interrupt is why the command's context ended.
-type interrupt struct{ signal syscall.Signal }
-
-func (interrupt) Error() string { return "interrupted" }
-
-// untilSignal returns a context that ends when the process is asked to stop.
-func untilSignal() (ctx context.Context, stop func()) {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		if !signal.Ignored(sig) { // as under nohup
-			signal.Notify(signals, sig)
-		}
-	}
-	go func() {
-		select {
-		case sig := <-signals:
-			cancel(interrupt{sig.(syscall.Signal)})
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() { cancel(nil) }
 }

@@ -79,7 +79,7 @@ func runPlain(ctx context.Context, c *redweir.Client, file luafiles.Path, keys, 
 	if own, ok := errors.AsType[*script.Error](err); ok && !errors.Is(err, redweir.ErrOutcomeUnknown) {
 		err = &lua.Error{Code: string(own.Code), Message: own.Message, At: lua.Position{File: own.File, Line: own.Line}}
 	}
-	value, _ := reply.Value() // its error is err, or says that the value is nil
+	value, _ := reply.Value() // its error is err
 	return trace.Trace{Reply: value}, err
 }
 
