@@ -16,11 +16,14 @@ func (a *app) counter() *cobra.Command {
 		Example: "  redweir counter get seats\n  redweir counter get likes --field post-9",
 	}, func(ctx context.Context, n *counter.Counter, _ []string) (int64, error) { return n.Get(ctx) })
 
-	var once string
-	add := a.onCounter(&cobra.Command{
+	add := &cobra.Command{
 		Use: "add NAME [AMOUNT]", Short: "Add to a counter (by default 1), and print its value", Args: takes(1, 2),
-		Example: "  redweir counter add seats --max 500\n  redweir counter add seats -2 --min 0 --once refund-81",
-	}, func(ctx context.Context, n *counter.Counter, args []string) (int64, error) {
+		Example: "  redweir counter add seats 3 --max 500\n  redweir counter add seats -2 --min 0 --once refund-81",
+	}
+	add.Flags().Int64("min", 0, "refuse to go below this")
+	add.Flags().Int64("max", 0, "refuse to go above this")
+	once := add.Flags().String("once", "", "add only once in 24 hours for this `KEY`")
+	a.onCounter(add, func(ctx context.Context, n *counter.Counter, args []string) (int64, error) {
 		delta, err := int64(1), error(nil)
 		if len(args) > 1 {
 			delta, err = parseInt("the amount", args[1])
@@ -28,14 +31,11 @@ func (a *app) counter() *cobra.Command {
 		switch {
 		case err != nil:
 			return 0, err
-		case once != "":
-			return n.AddOnce(ctx, once, delta)
+		case add.Flags().Changed("once"):
+			return n.AddOnce(ctx, *once, delta)
 		}
 		return n.Add(ctx, delta)
 	})
-	add.Flags().Int64("min", 0, "refuse to go below this")
-	add.Flags().Int64("max", 0, "refuse to go above this")
-	add.Flags().StringVar(&once, "once", "", "add only once in 24 hours for this `KEY`")
 
 	set := a.onCounter(&cobra.Command{
 		Use: "set NAME VALUE", Short: "Replace a counter's value", Args: takes(2, 2),

@@ -74,7 +74,7 @@ func (a *app) limiter(verb, short, exampleEnd string, act func(ctx context.Conte
 			}
 		}
 		var opts []limit.Option
-		if *groupName != "" {
+		if cmd.Flags().Changed("group") {
 			opts = append(opts, limit.WithGroup(*groupName))
 		}
 		l := limit.New(c, args[0], limit.All(policies...), opts...)

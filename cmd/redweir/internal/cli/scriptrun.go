@@ -26,8 +26,8 @@ func (a *app) scriptRun() *cobra.Command {
 
 A traced run is a real one: what the script writes stays written. To try a
 script with nothing at stake, use --embedded, which starts from an empty store.`,
-		Example: `  redweir script run advance.lua order:42 , placed paid
-  redweir script run advance.lua order:42 , placed paid --trace --embedded`,
+		Example: `  redweir script run visit.lua visits , 5
+  redweir script run visit.lua visits , 5 --trace --embedded`,
 		Args: takes(1, unlimited),
 	}
 	traced := cmd.Flags().Bool("trace", false, "print each Redis call, its reply and each log line")

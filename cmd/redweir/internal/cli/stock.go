@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -138,7 +137,10 @@ func (a *app) stockRestock() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		id := cmp.Or(*given, rand.Text())
+		id := rand.Text()
+		if cmd.Flags().Changed("id") {
+			id = *given
+		}
 		if err := stock.New(c, args[0]).Restock(ctx, id, items); errors.Is(err, redweir.ErrOutcomeUnknown) {
 			return fmt.Errorf("%w\nIt is safe to repeat with --id %q", err, id)
 		} else if err != nil {
