@@ -10,6 +10,7 @@ package grpclimit
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
@@ -17,7 +18,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/redweir/redweir/internal/errs"
 	"github.com/redweir/redweir/limit"
 	"github.com/redweir/redweir/limit/internal/caller"
 )
@@ -31,37 +31,17 @@ type Interceptor struct {
 	perMessage bool
 }
 
-// Option configures [New].
-type Option struct{ apply func(*Interceptor) }
-
-// WithCost sets what each call costs. Less than 1 counts as 1. The method is the
-// full one, such as "/shop.Orders/Create".
-func WithCost(cost func(ctx context.Context, method string) int64) Option {
-	return Option{func(i *Interceptor) { i.cost = cost }}
-}
-
-// WithSkip exempts the calls for which skip is true, such as health checks.
-func WithSkip(skip func(ctx context.Context, method string) bool) Option {
-	return Option{func(i *Interceptor) { i.skip = skip }}
-}
-
-// PerMessage charges a stream for each message from the client after the first,
-// as well as for opening. A refusal is then the error from RecvMsg.
-func PerMessage() Option {
-	return Option{func(i *Interceptor) { i.perMessage = true }}
-}
-
-// New returns an interceptor that limits calls under l. It reports a bad limiter
-// or key now, rather than on each call.
+// New returns an interceptor that limits calls under l. It reports a bad limiter,
+// key or option now, rather than on each call.
 func New(l *limit.Limiter, key Key, opts ...Option) (*Interceptor, error) {
-	if err := cmp.Or(l.Validate(), key.err); err != nil {
-		return nil, errs.Doing("make interceptor", "grpclimit", err)
-	}
-	i := &Interceptor{limiter: l, key: key}
+	i, err := &Interceptor{limiter: l, key: key}, cmp.Or(l.Validate(), key.err)
 	for _, opt := range opts {
-		if opt.apply != nil {
+		if err = cmp.Or(err, opt.err); opt.apply != nil {
 			opt.apply(i)
 		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("redweir: make gRPC interceptor: %w", err)
 	}
 	return i, nil
 }

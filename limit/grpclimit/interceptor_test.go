@@ -154,7 +154,9 @@ func TestABadSetUpIsReportedAtOnce(t *testing.T) {
 	_, noLimiter := grpclimit.New(nil, grpclimit.ByAddress())
 	_, noName := grpclimit.New(l, grpclimit.ByMetadata(""))
 	_, noFunc := grpclimit.New(l, grpclimit.ByFunc(nil))
-	for _, err := range []error{noLimiter, noName, noFunc} {
+	_, noCost := grpclimit.New(l, grpclimit.ByAddress(), grpclimit.WithCost(nil))
+	_, noSkip := grpclimit.New(l, grpclimit.ByAddress(), grpclimit.WithSkip(nil))
+	for _, err := range []error{noLimiter, noName, noFunc, noCost, noSkip} {
 		if !errors.Is(err, redweir.ErrInvalid) {
 			t.Errorf("got %v, want ErrInvalid", err)
 		}

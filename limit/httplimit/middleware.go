@@ -11,9 +11,9 @@ package httplimit
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 
-	"github.com/redweir/redweir/internal/errs"
 	"github.com/redweir/redweir/limit"
 	"github.com/redweir/redweir/limit/internal/caller"
 )
@@ -30,7 +30,7 @@ type Middleware = func(http.Handler) http.Handler
 func New(l *limit.Limiter, key Key, opts ...Option) (Middleware, error) {
 	g := &guard{limiter: l, key: key, forwarding: forwarding{header: "X-Forwarded-For"}, refuse: refuse, fail: fail}
 	if err := g.configure(opts); err != nil {
-		return nil, errs.Doing("make middleware", "httplimit", err)
+		return nil, fmt.Errorf("redweir: make HTTP middleware: %w", err)
 	}
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.serve(w, r, next) })
