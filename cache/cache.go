@@ -39,8 +39,9 @@ func New[T any](c *redweir.Client, name string, ttl time.Duration, opts ...Optio
 // caller that is loading one, or else calls load and stores the result.
 //
 // load runs in the caller's goroutine, with ctx. Its error goes to this caller
-// alone and is not stored. Its value is returned even if it could not be stored.
-// If the server cannot be reached, GetOrSet fails without calling load.
+// alone and is not stored. Its value is returned even if the server could not be
+// given it, but one that cannot be encoded is [redweir.ErrInvalid]. If the server
+// cannot be reached at first, GetOrSet fails without calling load.
 func (c *Cache[T]) GetOrSet(ctx context.Context, key string, load func(context.Context) (T, error)) (value T, err error) {
 	err = c.run(ctx, "cache.get_or_set", key, func(e entry) (string, error) {
 		if load == nil {
@@ -55,9 +56,10 @@ func (c *Cache[T]) GetOrSet(ctx context.Context, key string, load func(context.C
 			return ifNil(err, "hit"), err
 		}
 		defer l.finish(ctx)
-		if value, err = load(ctx); err == nil {
-			l.loaded, err = c.encode(value)
+		if value, err = load(ctx); err != nil {
+			return "load_failed", err // the source's failure, and not the server's
 		}
+		l.loaded, err = c.encode(value)
 		return ifNil(err, "loaded"), err
 	})
 	if err != nil {

@@ -96,6 +96,7 @@ var failures = []struct {
 	{redweir.ErrNoReplica, "no_replica"},
 	{redweir.ErrOverloaded, "overloaded"},
 	{redweir.ErrInvalid, "invalid"},
+	{redweir.ErrClosed, "client_closed"},
 	{context.DeadlineExceeded, "timeout"},
 	{context.Canceled, "canceled"},
 }

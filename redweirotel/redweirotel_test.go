@@ -21,6 +21,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/cache"
+	"github.com/redweir/redweir/counter"
 	"github.com/redweir/redweir/internal/engine"
 	"github.com/redweir/redweir/internal/suite"
 	"github.com/redweir/redweir/limit"
@@ -156,6 +158,25 @@ func TestSpansJoinTheCallersTraceAndRefusalsAreNotErrors(t *testing.T) {
 	}
 	if want := []codes.Code{codes.Unset, codes.Unset, codes.Error}; !slices.Equal(got, want) {
 		t.Errorf("the statuses are %v, want %v", got, want)
+	}
+}
+
+// The operations page pages someone for the outcome "error".
+func TestWhatIsNotTheServersFaultHasAnOutcomeOfItsOwn(t *testing.T) {
+	meters, scrape := prometheusEndpoint(t)
+	c, ctx := redweirtest.New(t, redweirotel.Instrument(meters)), t.Context()
+	n := counter.New(c, "n")
+	_, _ = n.AddOnce(ctx, "k", 1)
+	_, _ = n.AddOnce(ctx, "k", 2)
+	_, _ = cache.New[int](c, "c", time.Minute).GetOrSet(ctx, "k", func(context.Context) (int, error) { return 0, io.EOF })
+	_ = c.Close()
+	_, _ = n.Get(ctx)
+
+	page := scrape()
+	for _, outcome := range []string{"key_reused", "load_failed", "client_closed"} {
+		if !strings.Contains(page, `redweir_outcome="`+outcome+`"`) {
+			t.Errorf("no call has the outcome %s", outcome)
+		}
 	}
 }
 
