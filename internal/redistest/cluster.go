@@ -61,15 +61,14 @@ func (c *Cluster) start(primaries, replicasEach int, args []string) error {
 			}
 		}
 	}
-	if err := c.meet(); err != nil {
+	if err := c.acquaint(); err != nil {
 		return err
 	}
 	if replicasEach == 0 {
 		return c.Ready()
 	}
 	for i, replica := range c.nodes[primaries:] {
-		follow := func() error { return replica.do("CLUSTER", "REPLICATE", c.ids[c.nodes[i%primaries]]) }
-		if err := await("a replica to meet its primary", follow); err != nil {
+		if err := replica.do("CLUSTER", "REPLICATE", c.ids[c.nodes[i%primaries]]); err != nil {
 			return err
 		}
 	}
@@ -78,7 +77,7 @@ func (c *Cluster) start(primaries, replicasEach int, args []string) error {
 			return err
 		}
 	}
-	if err := c.meet(); err != nil {
+	if err := c.spreadNews(); err != nil {
 		return err
 	}
 	return c.Ready()
@@ -108,20 +107,45 @@ func (c *Cluster) addNode(args []string) (*Server, error) {
 	return node, nil
 }
 
-// meet has every two nodes exchange their state now, which gossip would take seconds to do.
-func (c *Cluster) meet() error {
-	for i, to := range c.nodes {
-		busPort := to.port + busOffset
-		if c.bus != nil {
-			busPort = c.bus.gates[i].port()
+// acquaint waits until every node knows every other. A node gives a handshake up after the node
+// timeout and never repeats it, and gossip does not reach a node that nobody knows.
+func (c *Cluster) acquaint() error {
+	return await("the nodes to meet", func() error {
+		var strangers error
+		for _, from := range c.nodes {
+			known, err := from.admin.ClusterNodes(context.Background()).Result()
+			if err != nil {
+				return err
+			}
+			for _, to := range c.nodes.without(from) {
+				if !strings.Contains(known, c.ids[to]+" "+to.Addr) {
+					strangers = errors.Join(strangers, fmt.Errorf("%s does not know %s", from.Addr, to.Addr), c.meet(from, to))
+				}
+			}
 		}
-		for _, from := range c.nodes.without(to) {
-			if err := from.do("CLUSTER", "MEET", host, to.port, busPort); err != nil {
+		return strangers
+	})
+}
+
+// spreadNews has every two nodes exchange their state now, which gossip would take seconds to do.
+func (c *Cluster) spreadNews() error {
+	for _, from := range c.nodes {
+		for _, to := range c.nodes.without(from) {
+			if err := c.meet(from, to); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// meet starts a handshake, unless one is under way.
+func (c *Cluster) meet(from, to *Server) error {
+	busPort := to.port + busOffset
+	if c.bus != nil {
+		busPort = c.bus.gates[slices.Index(c.nodes, to)].port()
+	}
+	return from.do("CLUSTER", "MEET", host, to.port, busPort)
 }
 
 // URL implements [Deployment].
