@@ -93,13 +93,6 @@ func (l *Link) Reset() {
 	l.disconnect(func(*relay) bool { return true })
 }
 
-// ResetSubscriptions closes every connection that has subscribed, once.
-func (l *Link) ResetSubscriptions() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.disconnect(func(r *relay) bool { return r.subscribed })
-}
-
 // Scripts returns how many script calls the client has sent, whatever became of them.
 func (l *Link) Scripts() int {
 	l.mu.Lock()

@@ -170,7 +170,7 @@ func TestSubscriptionsFailAlone(t *testing.T) {
 		}
 		r.increment("k", nil)
 		r.wantConns(2)
-		r.link.ResetSubscriptions()
+		r.link.Heal()
 		r.wantConns(1)
 		r.increment("k", nil)
 	})

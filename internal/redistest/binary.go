@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 )
 
-// Binary returns the path of the server that this package runs: $REDWEIR_SERVER, else redis-server
+// findServer returns the path of the server that this package runs: $REDWEIR_SERVER, else redis-server
 // or valkey-server on PATH, else the one that scripts/fetch-redis unpacked.
-func Binary() (string, error) {
+func findServer() (string, error) {
 	if name := os.Getenv("REDWEIR_SERVER"); name != "" {
 		path, err := exec.LookPath(name)
 		if err != nil {

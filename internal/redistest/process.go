@@ -22,7 +22,7 @@ type process struct {
 // launch runs the server in dir, and returns once it serves. It learns that from the log, because
 // until then the port may be somebody else's, and afterwards it may need a password or TLS.
 func launch(dir string, args []string) (*process, error) {
-	binary, err := Binary()
+	binary, err := findServer()
 	if err != nil {
 		return nil, err
 	}

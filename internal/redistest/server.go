@@ -142,12 +142,6 @@ func (s *Server) Primaries() []*Server { return []*Server{s} }
 // Replicas implements [Deployment].
 func (s *Server) Replicas() []*Server { return nil }
 
-// Log returns what the server has written since it last started.
-func (s *Server) Log() (string, error) {
-	log, err := os.ReadFile(filepath.Join(s.dir, "log"))
-	return string(log), err
-}
-
 // Kill ends the server as a crash would, and waits until it is gone.
 func (s *Server) Kill() {
 	s.mu.Lock()

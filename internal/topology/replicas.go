@@ -83,7 +83,7 @@ func (r *Replicas) waitMillis() int64 {
 
 // Ready returns nil if a write may be sent now. key is any key of this node.
 func (r *Replicas) Ready(ctx context.Context, key string) error {
-	ok, err := r.lastCheck(recheckEvery)
+	ok, err := r.lastCheck()
 	if ok {
 		return err
 	}
@@ -100,7 +100,7 @@ func (r *Replicas) Ready(ctx context.Context, key string) error {
 		}
 	}
 	defer func() { <-r.turn }()
-	if ok, err := r.lastCheck(recheckEvery); ok {
+	if ok, err := r.lastCheck(); ok {
 		return err
 	}
 
@@ -115,13 +115,13 @@ func (r *Replicas) Ready(ctx context.Context, key string) error {
 }
 
 // lastCheck returns the last check's result, and whether it still stands.
-func (r *Replicas) lastCheck(within time.Duration) (stands bool, err error) {
+func (r *Replicas) lastCheck() (stands bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.counted && r.answering {
 		return true, nil
 	}
-	return r.checkErr != nil && time.Since(r.checkedAt) < within, r.checkErr
+	return r.checkErr != nil && time.Since(r.checkedAt) < recheckEvery, r.checkErr
 }
 
 // check establishes the count, and that a majority of it answers.

@@ -7,7 +7,10 @@ import (
 	"time"
 )
 
-var errNobodyToAsk = errors.New("there are no Sentinels or Cluster peers to ask")
+var (
+	errNobodyToAsk = errors.New("there are no Sentinels or Cluster peers to ask")
+	errDeposed     = errors.New("a witness does not take it for a healthy primary")
+)
 
 // pollTimeout bounds one vote.
 const pollTimeout = 2 * time.Second
@@ -74,5 +77,3 @@ func (t *Topology) poll(ctx context.Context, size int, voters []func(context.Con
 	}
 	return 0, fmt.Errorf("%d of %d witnesses vouch for the primary: %w", len(agreed), size, dissent)
 }
-
-var errDeposed = errors.New("a witness does not take it for a healthy primary")
