@@ -13,18 +13,18 @@ import (
 // bite runs code that is known to be wrong, and fails unless the checkers say so.
 func (t trial) bite(ctx context.Context) error {
 	cases := []struct {
-		subject workload.Subject
-		layout  stage.Layout
-		fault   stage.Fault
-		breaks  []check.Promise
+		subject  workload.Subject
+		topology stage.Topology
+		fault    stage.Fault
+		breaks   []check.Promise
 	}{
 		{workload.NoWaits, stage.Sentinel, stage.PrimaryCutOff, []check.Promise{check.Exclusion, check.IDs, check.Counters, check.Stock}},
-		{workload.NaiveLock, stage.Single, stage.WorkerStopped, []check.Promise{check.Exclusion}},
-		{workload.BlindStock, stage.Single, stage.RepliesLost, []check.Promise{check.Stock}},
+		{workload.NaiveLock, stage.Server, stage.WorkerStopped, []check.Promise{check.Exclusion}},
+		{workload.BlindStock, stage.Server, stage.RepliesLost, []check.Promise{check.Stock}},
 	}
 	var plans []stage.Plan
 	for _, c := range cases {
-		plans = append(plans, stage.Plan{Subject: c.subject, Layout: c.layout, Faults: []stage.Fault{c.fault}})
+		plans = append(plans, stage.Plan{Subject: c.subject, Topology: c.topology, Faults: []stage.Fault{c.fault}})
 	}
 	results, err := t.sideBySide(ctx, "bite", plans)
 	if err != nil {

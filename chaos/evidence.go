@@ -21,7 +21,7 @@ func (r result) describe(p check.Promise, v check.Violation) string {
 	if i := r.faultAt(v.At); i >= 0 {
 		during = ", " + r.history.Faults[i].Name
 	}
-	return fmt.Sprintf("%s%s: against %q: %s", r.Layout, during, p, v.Text)
+	return fmt.Sprintf("%s%s: against %q: %s", r.Topology, during, p, v.Text)
 }
 
 // saveEvidence writes every violation, and Porcupine's pictures, beside the run's log.

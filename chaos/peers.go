@@ -23,18 +23,18 @@ func (t trial) peers(ctx context.Context) error {
 	}
 	var rows [][]any
 	for _, scene := range []struct {
-		layout stage.Layout
-		faults []stage.Fault
+		topology stage.Topology
+		faults   []stage.Fault
 	}{
-		{stage.Single, []stage.Fault{stage.RepliesLost, stage.ConnectionsReset, stage.WorkerCutOff, stage.WorkerStopped}},
+		{stage.Server, []stage.Fault{stage.RepliesLost, stage.ConnectionsReset, stage.WorkerCutOff, stage.WorkerStopped}},
 		{stage.Sentinel, []stage.Fault{stage.PrimaryKilled, stage.PrimaryCutOff, stage.Failover}},
 	} {
 		for _, fault := range t.chosen(scene.faults) {
 			var plans []stage.Plan
 			for _, subject := range subjects {
-				plans = append(plans, stage.Plan{Subject: subject, Layout: scene.layout, Faults: slices.Repeat([]stage.Fault{fault}, repeats)})
+				plans = append(plans, stage.Plan{Subject: subject, Topology: scene.topology, Faults: slices.Repeat([]stage.Fault{fault}, repeats)})
 			}
-			fmt.Printf("%s, on %s\n", fault.Name, scene.layout)
+			fmt.Printf("%s, on %s\n", fault.Name, scene.topology)
 			results, err := t.sideBySide(ctx, fault.Name, plans)
 			if err != nil {
 				return err

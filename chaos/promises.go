@@ -13,12 +13,12 @@ import (
 	"github.com/redweir/redweir/chaos/internal/workload"
 )
 
-// promises runs Redweir on every layout, under every fault, and expects no violation.
+// promises runs Redweir on every topology, under every fault, and expects no violation.
 func (t trial) promises(ctx context.Context) error {
 	var plans []stage.Plan
-	for _, layout := range []stage.Layout{stage.Single, stage.Sentinel, stage.Cluster} {
-		if faults := t.chosen(layout.Faults()); len(faults) > 0 {
-			plans = append(plans, stage.Plan{Subject: workload.Redweir, Layout: layout, Faults: faults, Duration: t.duration})
+	for _, topology := range []stage.Topology{stage.Server, stage.Sentinel, stage.Cluster} {
+		if faults := t.chosen(topology.Faults()); len(faults) > 0 {
+			plans = append(plans, stage.Plan{Subject: workload.Redweir, Topology: topology, Faults: faults, Duration: t.duration})
 		}
 	}
 	if len(plans) == 0 {
@@ -35,7 +35,7 @@ func (t trial) promises(ctx context.Context) error {
 func printFaults(results []result) error {
 	headings := []any{"Fault"}
 	for _, r := range results {
-		headings = append(headings, r.Layout)
+		headings = append(headings, r.Topology)
 	}
 	t := newTable(append(headings, "Slowest recovery")...)
 	row := func(label string, counts func(history.Fault) bool) {
@@ -51,7 +51,7 @@ func printFaults(results []result) error {
 		}
 		t.row(append(cells, fmt.Sprintf("%.1f s", slowest.Seconds()))...)
 	}
-	for _, fault := range results[len(results)-1].Faults { // the last layout has them all
+	for _, fault := range results[len(results)-1].Faults { // the last topology has them all
 		row(fault.Name, func(f history.Fault) bool { return f.Name == fault.Name })
 	}
 	row("all", func(history.Fault) bool { return true })
@@ -72,7 +72,7 @@ func printLosses(results []result) error {
 				}
 			}
 			if times > 0 {
-				t.row(fault.Name, r.Layout, times, worst.Forgotten, fmt.Sprintf("%.0f%%", 100*worst.Overshoot))
+				t.row(fault.Name, r.Topology, times, worst.Forgotten, fmt.Sprintf("%.0f%%", 100*worst.Overshoot))
 			}
 		}
 	}
@@ -90,12 +90,12 @@ func printCalls(results []result) error {
 				n[op.Outcome]++
 			}
 		}
-		t.row(r.Layout, all, n[history.OK], n[history.Refused], n[history.Failed], n[history.Unknown])
+		t.row(r.Topology, all, n[history.OK], n[history.Refused], n[history.Failed], n[history.Unknown])
 	}
 	return t.Flush()
 }
 
-// printVerdicts returns errViolated with the first violation of each promise on each layout.
+// printVerdicts returns errViolated with the first violation of each promise on each topology.
 func printVerdicts(results []result) error {
 	t := newTable("Promise", "Checked", "Violations")
 	var errs []error

@@ -66,7 +66,7 @@ func (t trial) sideBySide(ctx context.Context, name string, plans []stage.Plan) 
 	results, errs := make([]result, len(plans)), make([]error, len(plans))
 	var running sync.WaitGroup
 	for i, plan := range plans {
-		plan.Seed, plan.Dir = t.seed+uint64(i), filepath.Join(t.dir, name, fmt.Sprintf("%d-%s", i+1, plan.Layout))
+		plan.Seed, plan.Dir = t.seed+uint64(i), filepath.Join(t.dir, name, fmt.Sprintf("%d-%s", i+1, plan.Topology))
 		running.Go(func() {
 			h, err := stage.Run(ctx, plan)
 			results[i] = result{plan, h, check.All(h)}

@@ -7,14 +7,14 @@ import (
 	"github.com/redweir/redweir/internal/redistest"
 )
 
-// Layout is a kind of deployment.
-type Layout string
+// Topology is a kind of deployment.
+type Topology string
 
-// The layouts.
+// The topologies.
 const (
-	Single   Layout = "single"   // one server
-	Sentinel Layout = "sentinel" // a primary, two replicas and three Sentinels
-	Cluster  Layout = "cluster"  // three primaries with a replica each
+	Server   Topology = "server"   // one server
+	Sentinel Topology = "sentinel" // a primary, two replicas and three Sentinels
+	Cluster  Topology = "cluster"  // three primaries with a replica each
 )
 
 // replicated is a Sentinel deployment or a Cluster.
@@ -24,11 +24,11 @@ type replicated interface {
 	Heal(*redistest.Server) error
 }
 
-func (l Layout) start() (redistest.Deployment, error) {
+func (t Topology) start() (redistest.Deployment, error) {
 	// A server writes its AOF before it replies. Only processes are killed here, never the
 	// machine, so syncing the file too would add nothing but the disk's delays.
 	settings := []string{"--appendonly", "yes", "--appendfsync", "no", "--maxmemory-policy", "noeviction", "--lua-time-limit", "250"}
-	switch l {
+	switch t {
 	case Sentinel:
 		return redistest.StartSentinel(2, settings...)
 	case Cluster:

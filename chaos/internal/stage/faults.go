@@ -37,14 +37,14 @@ var (
 	Migration         = Fault{"slots migrated", (*stage).migrateSlots}
 )
 
-// Faults returns the faults under which the layout keeps every promise.
-func (l Layout) Faults() []Fault {
+// Faults returns the faults under which the topology keeps every promise.
+func (t Topology) Faults() []Fault {
 	anywhere := []Fault{
 		RepliesLost, RepliesDelayed, RepliesSwallowed, RequestsDelayed, ConnectionsReset, SubscriptionsCut,
 		WorkerCutOff, WorkerStopped, WorkerKilled, ScriptFlush, SlowScript, OutOfMemory, Restart,
 	}
 	withReplicas := []Fault{PrimaryKilled, PrimaryCutOff, PrimaryCutOffLong, Failover}
-	switch l {
+	switch t {
 	case Sentinel:
 		return slices.Concat(anywhere, withReplicas)
 	case Cluster:

@@ -20,8 +20,8 @@ import (
 
 // Plan describes a run.
 type Plan struct {
-	Subject workload.Subject
-	Layout  Layout
+	Subject  workload.Subject
+	Topology Topology
 	// Faults are shuffled and dealt one at a time: all of them once, and then
 	// again and again until Duration is over.
 	Faults   []Fault
@@ -54,7 +54,7 @@ func Run(ctx context.Context, plan Plan) (history.History, error) {
 	}
 	defer file.Close()
 	s := &stage{Plan: plan, ctx: ctx, log: log.New(file, "", log.LstdFlags), random: rand.New(rand.NewPCG(plan.Seed, 1))}
-	if s.servers, err = plan.Layout.start(); err != nil {
+	if s.servers, err = plan.Topology.start(); err != nil {
 		return history.History{}, err
 	}
 	defer s.servers.Stop()
@@ -62,7 +62,7 @@ func Run(ctx context.Context, plan Plan) (history.History, error) {
 
 	err = inTurn(s.hireWorkers, s.expectProgress, s.deal, s.dismissWorkers, s.readHistories, s.audit)
 	if err != nil {
-		err = fmt.Errorf("%s on %s: %w (see %s)", plan.Subject, plan.Layout, err, file.Name())
+		err = fmt.Errorf("%s on %s: %w (see %s)", plan.Subject, plan.Topology, err, file.Name())
 	}
 	return s.history, err
 }
