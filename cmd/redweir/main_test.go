@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -75,29 +74,11 @@ func (u user) with(variables ...string) user {
 	return u
 }
 
-// output can be read while it is written.
-type output struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
-}
-
 // process is one run of the binary.
 type process struct {
 	t        *testing.T
 	cmd      *exec.Cmd
-	out, err output
+	out, err suite.Output
 	done     chan struct{}
 }
 
@@ -110,11 +91,11 @@ func (u user) start(args ...string) *process {
 
 func (u user) launch(cmd *exec.Cmd) *process {
 	u.t.Helper()
-	return u.launchWith(cmd, func(*output) {})
+	return u.launchWith(cmd, func(io.Writer) {})
 }
 
 // launchWith starts cmd, and collects its output: with read, if cmd has a Stdout of its own.
-func (u user) launchWith(cmd *exec.Cmd, read func(*output)) *process {
+func (u user) launchWith(cmd *exec.Cmd, read func(io.Writer)) *process {
 	u.t.Helper()
 	p := &process{t: u.t, cmd: cmd, done: make(chan struct{})}
 	if cmd.Env = u.env; cmd.Stdout == nil {

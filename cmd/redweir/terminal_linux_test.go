@@ -38,7 +38,7 @@ func (u user) onTerminal(program string, args ...string) session {
 	cmd := exec.Command(program, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	return session{u.launchWith(cmd, func(out *output) { _, _ = io.Copy(out, keyboard) }), keyboard}
+	return session{u.launchWith(cmd, func(out io.Writer) { _, _ = io.Copy(out, keyboard) }), keyboard}
 }
 
 // after waits for a phrase, and then types keys.

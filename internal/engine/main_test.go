@@ -1,11 +1,9 @@
 package engine_test
 
 import (
-	"bytes"
 	"context"
 	"embed"
 	"errors"
-	"log/slog"
 	"net"
 	"strings"
 	"sync"
@@ -156,26 +154,4 @@ func addReplica(t *testing.T, env *suite.Env) *redistest.Server {
 		return got == n
 	})
 	return replica
-}
-
-// journal collects a client's log.
-type journal struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (j *journal) Write(p []byte) (int, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.Write(p)
-}
-
-func (j *journal) option() redweir.Option {
-	return redweir.WithLogger(slog.New(slog.NewTextHandler(j, nil)))
-}
-
-func (j *journal) count(words string) int {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return strings.Count(j.text.String(), words)
 }

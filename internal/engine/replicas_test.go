@@ -99,8 +99,8 @@ func startSentinel(t *testing.T, replicas int) (*redistest.Sentinel, *suite.Env)
 
 func TestTheCountFallsWhenTheSentinelsAgree(t *testing.T) {
 	d, env := startSentinel(t, 3)
-	var log journal
-	clients := []*redweir.Client{env.Client(log.option()), env.Client(redweir.WithSentinels(d.FailoverOptions()))}
+	var log suite.Output
+	clients := []*redweir.Client{env.Client(log.AsLog()), env.Client(redweir.WithSentinels(d.FailoverOptions()))}
 	for _, c := range clients {
 		must(t, try(c, addConfirmed, "key"))
 	}
@@ -110,8 +110,8 @@ func TestTheCountFallsWhenTheSentinelsAgree(t *testing.T) {
 			awaitWrites(t, env, c, "key")
 		}
 	}
-	if log.count("replica count fell") < 2 {
-		t.Fatalf("the falls were not logged: %s", &log.text)
+	if log.Count("replica count fell") < 2 {
+		t.Fatalf("the falls were not logged: %s", &log)
 	}
 	must(t, tryFor(long, env.Client(), addConfirmed, "key"))
 }

@@ -110,14 +110,14 @@ func TestAnEvictionPolicyIsLoggedOnce(t *testing.T) {
 	t.Parallel()
 	for policy, want := range map[string]int{"volatile-lru": 1, "noeviction": 0} {
 		suite.Own(t, []string{"--maxmemory", "100mb", "--maxmemory-policy", policy}, func(t *testing.T, env *suite.Env) {
-			var log journal
-			c, link := env.Faulty(log.option())
+			var log suite.Output
+			c, link := env.Faulty(log.AsLog())
 			ops := []*batch.Op{addConfirmed, put, putRenewal}
 			for range 2 {
 				link.DropReply("")
 				must(t, errors.Join(together(9, func(i int) error { return try(c, ops[i%3], "key") })...))
 			}
-			if got := log.count("maxmemory-policy"); got != want {
+			if got := log.Count("maxmemory-policy"); got != want {
 				t.Fatalf("%s was logged %d times, want %d", policy, got, want)
 			}
 		})

@@ -130,14 +130,14 @@ func TestThousandsOfListenersShareOneConnectionAndLeaveNothing(t *testing.T) {
 func TestAUserWhoMayNotSubscribeFallsBackOnItsTimerAndIsToldOnce(t *testing.T) {
 	t.Parallel()
 	suite.Own(t, nil, func(t *testing.T, env *suite.Env) {
-		var log journal
-		c := asUser(t, env, "~* resetchannels +@all").Client(log.option())
+		var log suite.Output
+		c := asUser(t, env, "~* resetchannels +@all").Client(log.AsLog())
 		for _, channel := range []string{"a", "b"} {
 			l := inner(c).Hub().Follow("key", channel)
 			defer l.Close()
 			env.Eventually(t, "it is logged", func() bool {
 				must(t, l.Wait(t.Context(), 50*time.Millisecond))
-				return log.count("may not subscribe") == 1
+				return log.Count("may not subscribe") == 1
 			})
 		}
 	})

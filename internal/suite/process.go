@@ -2,7 +2,6 @@ package suite
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -11,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/redweir/redweir"
@@ -70,7 +68,7 @@ type Process struct {
 	env    *Env
 	cmd    *exec.Cmd
 	stdin  io.Writer
-	stdout output
+	stdout Output
 	exited chan struct{}
 	err    error // set before exited is closed
 }
@@ -121,7 +119,7 @@ func (p *Process) Line() string {
 	var line string
 	p.env.Eventually(p.env.t, "the worker prints a line", func() (ok bool) {
 		ended := p.Exited() // before the read, so that a dead worker's output is whole
-		if line, ok = p.stdout.next(); !ok && ended {
+		if line, ok = p.stdout.nextLine(); !ok && ended {
 			p.env.t.Fatalf("suite: the worker ended with no more to say: %v", p.err)
 		}
 		return ok
@@ -132,7 +130,7 @@ func (p *Process) Line() string {
 // Lines returns the whole lines that have been printed and not yet read. It does not wait.
 func (p *Process) Lines() []string {
 	var lines []string
-	for line, ok := p.stdout.next(); ok; line, ok = p.stdout.next() {
+	for line, ok := p.stdout.nextLine(); ok; line, ok = p.stdout.nextLine() {
 		lines = append(lines, line)
 	}
 	return lines
@@ -180,28 +178,4 @@ func (p *Process) signal(name string) {
 	if out, err := kill.CombinedOutput(); err != nil {
 		p.env.t.Fatalf("suite: SIG%s: %v: %s", name, err, out)
 	}
-}
-
-// output keeps all that a worker prints, so that it never waits for the test to read.
-type output struct {
-	mu     sync.Mutex
-	unread []byte
-}
-
-func (o *output) Write(b []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.unread = append(o.unread, b...)
-	return len(b), nil
-}
-
-func (o *output) next() (string, bool) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	line, rest, ok := bytes.Cut(o.unread, []byte("\n"))
-	if !ok {
-		return "", false
-	}
-	o.unread = rest
-	return string(line), true
 }
