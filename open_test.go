@@ -40,13 +40,6 @@ func wantWorking(t *testing.T, url, prefix string) {
 	}
 }
 
-func wantInvalid(t *testing.T, err error, mention string) {
-	t.Helper()
-	if !errors.Is(err, redweir.ErrInvalid) || !strings.Contains(err.Error(), mention) {
-		t.Errorf("got %v, want an ErrInvalid that mentions %q", err, mention)
-	}
-}
-
 func TestOpenFindsOutWhatIsBehindAURL(t *testing.T) {
 	t.Parallel()
 	suite.Real(t, func(t *testing.T, env *suite.Env) {
@@ -56,7 +49,7 @@ func TestOpenFindsOutWhatIsBehindAURL(t *testing.T) {
 		}
 		if d, ok := env.Deployment.(*redistest.Sentinel); ok {
 			_, err := redweir.Open(t.Context(), "redis://"+d.Sentinels()[0].Addr)
-			wantInvalid(t, err, "master_name")
+			suite.WantInvalid(t, err, "master_name")
 		}
 	})
 }
@@ -146,7 +139,7 @@ func TestNewRefusesWhatCannotKeepThePromises(t *testing.T) {
 	defer ring.Close()
 	for mention, rdb := range map[string]redis.UniversalClient{"Ring": ring, "nil": nil, "is nil": (*redis.Client)(nil)} {
 		_, err := redweir.New(rdb)
-		wantInvalid(t, err, mention)
+		suite.WantInvalid(t, err, mention)
 	}
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		for mention, opt := range map[string]redweir.Option{
@@ -157,7 +150,7 @@ func TestNewRefusesWhatCannotKeepThePromises(t *testing.T) {
 			"Sentinel": redweir.WithSentinels(nil),
 		} {
 			_, err := redweir.New(env.Redis(), opt)
-			wantInvalid(t, err, mention)
+			suite.WantInvalid(t, err, mention)
 		}
 	})
 }

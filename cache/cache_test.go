@@ -41,13 +41,6 @@ func want(t *testing.T, pages *cache.Cache[string], offered, value string) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // stall returns once a loader of key "k" is running. resume has it end as load
 // does, and returns what its caller got.
 func stall(ctx context.Context, pages *cache.Cache[string]) (resume func(load loadFunc) (string, error)) {
@@ -123,7 +116,7 @@ func TestWaitersAreWokenByAMessage(t *testing.T) {
 		const loading = 20*time.Second + time.Millisecond // several leases long
 		time.Sleep(loading)
 		_, err := resume(giving("first"))
-		must(t, err)
+		suite.Check(t, err)
 		if d := took(); d != loading {
 			t.Errorf("the waiter took %v for a load of %v", d, loading)
 		}
@@ -137,7 +130,7 @@ func TestLostWakeUpCostsASecond(t *testing.T) {
 		took := waiter(t, open(c), "second", "first")
 		link.CutSubscriptions()
 		_, err := resume(giving("first"))
-		must(t, err)
+		suite.Check(t, err)
 		if d := took(); d != time.Second {
 			t.Errorf("the waiter took %v", d)
 		}
@@ -166,7 +159,7 @@ func TestFailedLoaderHandsOverAtOnce(t *testing.T) {
 			if d := took(); d > 0 {
 				t.Errorf("the waiter took %v", d)
 			}
-			must(t, pages.Delete(t.Context(), "k"))
+			suite.Check(t, pages.Delete(t.Context(), "k"))
 		}
 	})
 }
@@ -203,17 +196,17 @@ func TestSlowLoaderNeverUndoesSetOrDelete(t *testing.T) {
 			}
 		}
 		resume := stall(ctx, slow)
-		must(t, pages.Set(ctx, "k", "set"))
+		suite.Check(t, pages.Set(ctx, "k", "set"))
 		finish(resume, "stale")
 		want(t, pages, "other", "set")
 
-		must(t, pages.Delete(ctx, "k"))
+		suite.Check(t, pages.Delete(ctx, "k"))
 		resume = stall(ctx, slow)
-		must(t, pages.Delete(ctx, "k"))
+		suite.Check(t, pages.Delete(ctx, "k"))
 		finish(resume, "stale")
 
 		resume = stall(ctx, slow)
-		must(t, pages.Delete(ctx, "k"))
+		suite.Check(t, pages.Delete(ctx, "k"))
 		resumeNext := stall(ctx, slow)
 		finish(resume, "stale")
 		finish(resumeNext, "fresh")
@@ -227,11 +220,11 @@ func TestStrayClaimCannotUndoADelete(t *testing.T) {
 		pages := open(c)
 		_, deliver := link.HoldRequest("wake:") // the claim, which is then resent
 		resume := stall(t.Context(), pages)
-		must(t, pages.Delete(t.Context(), "k"))
+		suite.Check(t, pages.Delete(t.Context(), "k"))
 		time.Sleep(time.Millisecond)
-		must(t, deliver())
+		suite.Check(t, deliver())
 		_, err := resume(giving("stale"))
-		must(t, err)
+		suite.Check(t, err)
 		want(t, pages, "fresh", "fresh")
 	})
 }
@@ -242,9 +235,9 @@ func TestResentSetCannotUndoADelete(t *testing.T) {
 		dropped, done := link.DropReplyAndRefuse("stale"), make(chan error)
 		go func() { done <- open(c).Set(t.Context(), "k", "stale") }()
 		<-dropped
-		must(t, open(env.Client()).Delete(t.Context(), "k"))
+		suite.Check(t, open(env.Client()).Delete(t.Context(), "k"))
 		link.Heal()
-		must(t, <-done)
+		suite.Check(t, <-done)
 		want(t, open(c), "fresh", "fresh")
 	})
 }
@@ -263,7 +256,7 @@ func TestWaiterLeavesWithItsContextOrClient(t *testing.T) {
 			t.Errorf("got %v from a closed client", err)
 		}
 		_, err := resume(giving("loaded during Close"))
-		must(t, err)
+		suite.Check(t, err)
 		want(t, open(env.Client()), "other", "loaded during Close")
 	})
 }
@@ -274,13 +267,13 @@ func TestEntriesExpireAtSpreadTimesAndLeaveNothing(t *testing.T) {
 		var ttls []time.Duration
 		for i := range 50 {
 			_, err := open(c).GetOrSet(ctx, fmt.Sprint(i), giving(""))
-			must(t, err)
+			suite.Check(t, err)
 			ttls = append(ttls, env.Redis().PTTL(ctx, entryKey(env, fmt.Sprint(i))).Val())
 		}
 		if low, high := slices.Min(ttls), slices.Max(ttls); low < 54*time.Minute || high > time.Hour || high-low < 3*time.Minute {
 			t.Errorf("TTLs run from %v to %v", low, high)
 		}
-		must(t, open(c, cache.WithJitter(0)).Set(ctx, "k", "exact"))
+		suite.Check(t, open(c, cache.WithJitter(0)).Set(ctx, "k", "exact"))
 		time.Sleep(time.Hour)
 		want(t, open(c), "other", "exact")
 		time.Sleep(time.Millisecond)
@@ -300,7 +293,7 @@ func TestCodecMayGiveAnyBytes(t *testing.T) {
 		for _, value := range []string{"", "\x00\xff\r\n"} {
 			want(t, pages, value, value)
 			want(t, pages, "other", value)
-			must(t, pages.Delete(t.Context(), "k"))
+			suite.Check(t, pages.Delete(t.Context(), "k"))
 		}
 	})
 }
@@ -346,7 +339,7 @@ func TestOtherDataIsLeftAlone(t *testing.T) {
 		rdb.Set(ctx, entryKey(env, "string"), "5", 0)
 		rdb.HSet(ctx, entryKey(env, "foreign"), "value", "5")
 		rdb.HSet(ctx, entryKey(env, "newer"), "v", "2")
-		must(t, cache.New[int](c, "page", time.Hour).Set(ctx, "number", 5))
+		suite.Check(t, cache.New[int](c, "page", time.Hour).Set(ctx, "number", 5))
 		before := env.Snapshot()
 		_, undecodable := open(c).GetOrSet(ctx, "number", giving(""))
 		for want, failures := range map[error][]error{
@@ -367,6 +360,6 @@ func TestOtherDataIsLeftAlone(t *testing.T) {
 
 func TestCacheDoesNotWaitForReplicas(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
-		must(t, errors.Join(everyCall(t.Context(), open(env.Client(redweir.WithReplicas(1))), "k")...))
+		suite.Check(t, errors.Join(everyCall(t.Context(), open(env.Client(redweir.WithReplicas(1))), "k")...))
 	})
 }

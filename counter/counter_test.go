@@ -36,13 +36,6 @@ func (a answer[T]) want(t *testing.T, value T, err error) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // layouts returns a counter of each kind, all independent.
 func layouts(c *redweir.Client, env *suite.Env, opts ...counter.Option) []*counter.Counter {
 	shared := append([]counter.Option{counter.Shared()}, opts...)
@@ -76,11 +69,11 @@ func TestCounterAgreesWithAModelOverAllOfInt64(t *testing.T) {
 			n := layouts(c, env, counter.WithMin(low), counter.WithMax(high))[i]
 			switch x := pick(); r.IntN(8) {
 			case 0:
-				must(t, n.Delete(ctx))
+				suite.Check(t, n.Delete(ctx))
 				model[i] = 0
 			case 1:
 				model[i] = min(max(x, low), high)
-				must(t, n.Set(ctx, model[i]))
+				suite.Check(t, n.Set(ctx, model[i]))
 			case 2:
 				got(n.CompareAndSet(ctx, model[i]+1, high)).want(t, false, nil)
 				got(n.CompareAndSet(ctx, model[i], low)).want(t, true, nil)
@@ -102,7 +95,7 @@ func TestCounterAgreesWithAModelOverAllOfInt64(t *testing.T) {
 		}
 		for i, n := range layouts(c, env) {
 			got(n.Get(ctx)).want(t, model[i], nil)
-			must(t, n.Delete(ctx))
+			suite.Check(t, n.Delete(ctx))
 		}
 		if left := lasting(env); len(left) > 0 {
 			t.Errorf("deleted counters left %v", left)
@@ -159,7 +152,7 @@ func TestRacingAddsStopExactlyAtTheBoundThoughRepliesAreLost(t *testing.T) {
 			{math.MinInt64, 1 << 57, 127, counter.Option{}},
 			{math.MaxInt64, math.MinInt64, 1, counter.Option{}},
 		} {
-			must(t, layouts(clients[1], env)[i].Set(t.Context(), tc.from))
+			suite.Check(t, layouts(clients[1], env)[i].Set(t.Context(), tc.from))
 			link.DropReply("")
 			link.DropReply("")
 			full := tc.from + int64(tc.fit)*tc.delta
@@ -178,7 +171,7 @@ func TestEachWriteTakesEffectOnceWhenItsReplyIsLost(t *testing.T) {
 	suite.Run(t, func(t *testing.T, env *suite.Env) {
 		c, link := env.Faulty()
 		n, other, ctx := counter.New(c, "seats", counter.WithMax(10)), counter.New(env.Client(), "seats"), t.Context()
-		must(t, n.Set(ctx, 9))
+		suite.Check(t, n.Set(ctx, 9))
 		link.DropReply("counter:")
 		got(n.Add(ctx, 1)).want(t, 10, nil)
 		link.DropReply("counter:")
@@ -195,8 +188,8 @@ func TestEachWriteTakesEffectOnceWhenItsReplyIsLost(t *testing.T) {
 				link.Heal()
 				done <- err
 			}()
-			must(t, write())
-			must(t, <-done)
+			suite.Check(t, write())
+			suite.Check(t, <-done)
 			got(other.Get(ctx)).want(t, 5, nil)
 		}
 	})
@@ -210,7 +203,7 @@ func TestRequestThatArrivesAfterItsResendChangesNothing(t *testing.T) {
 		_, deliver := link.HoldRequest("counter:")
 		got(n.Add(ctx, 1)).want(t, 2, nil)
 		got(n.Add(ctx, 1)).want(t, 3, nil)
-		must(t, deliver())
+		suite.Check(t, deliver())
 		got(n.Get(ctx)).want(t, 3, nil)
 	})
 }
@@ -269,7 +262,7 @@ func TestMustExistNeverCreatesACounter(t *testing.T) {
 			got(n.AddOnce(ctx, "a", 1)).want(t, 0, counter.ErrNoCounter)
 			got(n.CompareAndSet(ctx, 0, 1)).want(t, false, counter.ErrNoCounter)
 			got(n.Get(ctx)).want(t, 0, counter.ErrNoCounter)
-			must(t, n.Set(ctx, 0))
+			suite.Check(t, n.Set(ctx, 0))
 			got(n.Add(ctx, 1)).want(t, 1, nil)
 		}
 	})
@@ -300,7 +293,7 @@ func TestSharedCounterWorksWithPlainCommands(t *testing.T) {
 		got(fields.Field("likes").Add(ctx, 1)).want(t, 2, nil)
 		wg.Wait()
 		got(rdb.HIncrBy(ctx, post, "likes", 1).Result()).want(t, 3, nil)
-		must(t, fields.Field("likes").Delete(ctx))
+		suite.Check(t, fields.Field("likes").Delete(ctx))
 		got(fmt.Sprint(rdb.HGetAll(ctx, post).Val()), nil).want(t, "map[title:Hello]", nil)
 	})
 }
@@ -397,7 +390,7 @@ func TestWritesNeedReplicasAndReadsDoNot(t *testing.T) {
 				t.Errorf("write %d: got %v", i, err)
 			}
 		}
-		must(t, got(n.Get(ctx)).err)
-		must(t, got(w.Get(ctx)).err)
+		suite.Check(t, got(n.Get(ctx)).err)
+		suite.Check(t, got(w.Get(ctx)).err)
 	})
 }

@@ -39,7 +39,7 @@ func TestSteadyCallsBelowTheLimitAreAllCounted(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		w := counter.NewWindow(env.Client(), "tries", 3, time.Second)
 		for range 20 {
-			must(t, got(w.Add(t.Context(), 1)).err)
+			suite.Check(t, got(w.Add(t.Context(), 1)).err)
 			time.Sleep(600 * time.Millisecond)
 		}
 	})
@@ -62,7 +62,7 @@ func TestWindowIsExactUnderRacesAndLostReplies(t *testing.T) {
 				t.Errorf("Get = %+v, %v", u, err)
 			}
 			got(env.Redis().TTL(ctx, env.Prefix+"counter:{tries}:window").Val() > 0, nil).want(t, true, nil)
-			must(t, w.Reset(ctx))
+			suite.Check(t, w.Reset(ctx))
 			got(len(lasting(env)), nil).want(t, 0, nil)
 		}
 	})

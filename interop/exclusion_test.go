@@ -19,9 +19,9 @@ func eachSideKeepsTheOtherOut(t *testing.T, f *fleet) {
 	tagged := func() string { return "{" + f.newName() + "}:tagged" }
 	for _, s := range append(f.standoffs(f.newName), f.standoffs(tagged)...) {
 		keptOut(t, s.what, s.rival)
-		check(t, s.holder.unlock())
+		suite.Check(t, s.holder.unlock())
 		letIn(t, s.what, s.rival)
-		check(t, s.rival.unlock())
+		suite.Check(t, s.rival.unlock())
 	}
 }
 
@@ -117,10 +117,10 @@ func readersOutlastEachOther(t *testing.T, f *fleet) {
 		firstIn, firstOut := order%2, order/2
 		letIn(t, "the first reader", readers[firstIn])
 		letIn(t, "the second reader", readers[1-firstIn])
-		check(t, readers[firstOut].unlock())
+		suite.Check(t, readers[firstOut].unlock())
 		keptOut(t, "a Java writer", f.inJava(write, name))
 		keptOut(t, "a Go writer", f.inGo(write, name))
-		check(t, readers[1-firstOut].unlock())
+		suite.Check(t, readers[1-firstOut].unlock())
 		letIn(t, "a Java writer", f.inJava(write, name))
 	}
 }
@@ -135,11 +135,11 @@ func lapsedReadersDoNotKeepTheLock(t *testing.T, f *fleet) {
 
 	// The last live reader leaves before another's lease lapses.
 	brief := hold(t, f.inGo(read, theirs))
-	must(f.thread().call("lockFor", read, theirs, lease.Milliseconds()))(t)
-	check(t, brief.unlock())
+	suite.Must(f.thread().call("lockFor", read, theirs, lease.Milliseconds()))(t)
+	suite.Check(t, brief.unlock())
 
 	time.Sleep(3 * lease)
-	check(t, live.unlock())
+	suite.Check(t, live.unlock())
 	letIn(t, "after a lapsed Go reader, a writer", f.inJava(write, ours))
 	letIn(t, "after a lapsed Java reader, a writer", f.inJava(write, theirs))
 }
@@ -148,14 +148,14 @@ func javaHoldsUntilItsLastUnlock(t *testing.T, f *fleet) {
 	for _, c := range conflicts {
 		name := f.newName()
 		java, rival := hold(t, f.inJava(c.held, name)), f.inGo(c.wanted, name)
-		inner := must(java.lock())(t)
-		check(t, java.unlock())
+		inner := suite.Must(java.lock())(t)
+		suite.Check(t, java.unlock())
 		if c.held == read {
 			// A Go reader that comes and goes must not take the outer hold for a dead one.
-			check(t, hold(t, f.inGo(read, name)).unlock())
+			suite.Check(t, hold(t, f.inGo(read, name)).unlock())
 		}
 		keptOut(t, c.String()+": Go", rival)
-		check(t, java.unlock())
+		suite.Check(t, java.unlock())
 		letIn(t, c.String()+": Go", rival)
 		if c.held == fenced && rival.lease.Token() <= inner {
 			t.Errorf("Go got token %d after Java's re-entry got %d", rival.lease.Token(), inner)
@@ -167,7 +167,7 @@ func eitherSideDowngrades(t *testing.T, f *fleet) {
 	name := f.newName()
 	writer := hold(t, f.inGo(write, name))
 	joined := f.asleep(f.inJava(read, name))
-	must(lock.NewRWMutex(f.client, name, lock.Shared()).Downgrade(writer.lease))(t)
+	suite.Must(lock.NewRWMutex(f.client, name, lock.Shared()).Downgrade(writer.lease))(t)
 	joined()
 	keptOut(t, "a Java writer", f.inJava(write, name))
 
@@ -178,31 +178,31 @@ func eitherSideDowngrades(t *testing.T, f *fleet) {
 	keptOut(t, "a Go reader", f.inGo(read, name))
 	joined = wait(t, f.inGo(read, name))
 	f.awaitSubscriber(read, name)
-	check(t, java.unlock())
+	suite.Check(t, java.unlock())
 	joined()
 }
 
 func ticketKeepsJavaOut(t *testing.T, f *fleet) {
 	name := f.newName()
 	mu, java := lock.NewMutex(f.client, name, lock.SharedFenced()), f.inJava(fenced, name)
-	ticket := must(mu.Handoff(must(mu.Lock(t.Context()))(t), time.Minute))(t)
+	ticket := suite.Must(mu.Handoff(suite.Must(mu.Lock(t.Context()))(t), time.Minute))(t)
 	keptOut(t, "Java", java)
-	adopted := must(mu.Adopt(t.Context(), ticket))(t)
+	adopted := suite.Must(mu.Adopt(t.Context(), ticket))(t)
 	keptOut(t, "Java", java)
-	check(t, adopted.Unlock())
-	equal(t, "Java's token", must(java.lock())(t), adopted.Token()+1)
+	suite.Check(t, adopted.Unlock())
+	suite.Equal(t, "Java's token", suite.Must(java.lock())(t), adopted.Token()+1)
 }
 
 func eitherSideBreaksTheOthersLock(t *testing.T, f *fleet) {
 	name := f.newName()
 	ours, java := hold(t, f.inGo(plain, name)), f.inJava(plain, name)
-	must(java.call("forceUnlock", plain, name))(t)
+	suite.Must(java.call("forceUnlock", plain, name))(t)
 	letIn(t, "Java", java)
 	if err := ours.unlock(); !errors.Is(err, redweir.ErrLost) {
 		t.Fatalf("Unlock after forceUnlock: got %v, want ErrLost", err)
 	}
 
 	next := f.asleep(f.inJava(plain, name))
-	equal(t, "holders broken", must(lock.BreakNow(t.Context(), f.client, lock.Ref{Name: name, Shared: true}))(t), 1)
+	suite.Equal(t, "holders broken", suite.Must(lock.BreakNow(t.Context(), f.client, lock.Ref{Name: name, Shared: true}))(t), 1)
 	next()
 }

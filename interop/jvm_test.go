@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/redweir/redweir/internal/suite"
 )
 
 // jvm is a running driver. See driver/Driver.java for its commands.
@@ -35,9 +37,9 @@ func startJVM(t *testing.T, version string) *jvm {
 		"-jar", filepath.Join("..", ".tools", "redisson-"+version, "driver.jar"))
 	var log strings.Builder
 	cmd.Stderr = &log
-	j := &jvm{input: must(cmd.StdinPipe())(t), exited: make(chan struct{})}
-	output := must(cmd.StdoutPipe())(t)
-	check(t, cmd.Start())
+	j := &jvm{input: suite.Must(cmd.StdinPipe())(t), exited: make(chan struct{})}
+	output := suite.Must(cmd.StdoutPipe())(t)
+	suite.Check(t, cmd.Start())
 	j.process = cmd.Process
 
 	go func() {

@@ -22,10 +22,10 @@ func eachSideRenews(t *testing.T, f *fleet) {
 	standoffs = append(standoffs, standoff{"after a Java reader left, Java", hold(t, f.inGo(read, name)), f.inJava(write, name)})
 
 	time.Sleep(shortTTL + time.Second)
-	check(t, leaver.unlock())
+	suite.Check(t, leaver.unlock())
 	for _, s := range standoffs {
 		keptOut(t, s.what, s.rival)
-		check(t, s.holder.unlock())
+		suite.Check(t, s.holder.unlock())
 	}
 }
 
@@ -56,7 +56,7 @@ func javaOutlivesAKilledGoHolder(t *testing.T, f *fleet) {
 		holds, rivals = append(holds, string(c.held)+" "+name), append(rivals, f.inJava(c.wanted, name))
 	}
 	holder := f.Start(holderProcess, holds...)
-	equal(t, "the holder says", holder.Line(), "holding")
+	suite.Equal(t, "the holder says", holder.Line(), "holding")
 	outlive(t, rivals, holder.Kill)
 }
 
@@ -87,6 +87,6 @@ func outlive(t *testing.T, rivals []party, kill func()) {
 		if granted().Before(killed) {
 			t.Errorf("rival %d held while the holder lived", i)
 		}
-		check(t, rivals[i].unlock())
+		suite.Check(t, rivals[i].unlock())
 	}
 }

@@ -22,44 +22,20 @@ const (
 	patience = 20 * time.Second
 )
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func errOf[T any](_ T, err error) error { return err }
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
-	}
-}
-
 func hold[P party](t *testing.T, p P) P {
 	t.Helper()
-	must(p.lock())(t)
+	suite.Must(p.lock())(t)
 	return p
 }
 
 func keptOut(t *testing.T, what string, p party) {
 	t.Helper()
-	equal(t, what+" gets the lock", must(p.tryLock())(t), false)
+	suite.Equal(t, what+" gets the lock", suite.Must(p.tryLock())(t), false)
 }
 
 func letIn(t *testing.T, what string, p party) {
 	t.Helper()
-	equal(t, what+" gets the lock", must(p.tryLock())(t), true)
+	suite.Equal(t, what+" gets the lock", suite.Must(p.tryLock())(t), true)
 }
 
 // wait has p lock in the background. granted waits for that, and returns when it happened.
@@ -69,11 +45,11 @@ func wait(t *testing.T, p party) (granted func() time.Time) {
 		err     error
 		waiting sync.WaitGroup
 	)
-	waiting.Go(func() { err, at = errOf(p.lock()), time.Now() })
+	waiting.Go(func() { err, at = suite.ErrOf(p.lock()), time.Now() })
 	return func() time.Time {
 		t.Helper()
 		waiting.Wait()
-		check(t, err)
+		suite.Check(t, err)
 		return at
 	}
 }

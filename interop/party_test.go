@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/internal/suite"
 	"github.com/redweir/redweir/lock"
 )
 
@@ -43,7 +44,7 @@ type javaParty struct {
 
 func (p javaParty) lock() (int64, error)   { return p.number("lock", p.mode, p.name) }
 func (p javaParty) tryLock() (bool, error) { return p.truth("tryLock", p.mode, p.name) }
-func (p javaParty) unlock() error          { return errOf(p.call("unlock", p.mode, p.name)) }
+func (p javaParty) unlock() error          { return suite.ErrOf(p.call("unlock", p.mode, p.name)) }
 
 type goParty struct {
 	take, try func(context.Context) (*lock.Lease, error)

@@ -81,11 +81,11 @@ type topology struct {
 }
 
 func startTopologies(t *testing.T) []topology {
-	server := must(redistest.StartServer())(t)
+	server := suite.Must(redistest.StartServer())(t)
 	t.Cleanup(server.Stop)
-	sentinel := must(redistest.StartSentinel(1))(t)
+	sentinel := suite.Must(redistest.StartSentinel(1))(t)
 	t.Cleanup(sentinel.Stop)
-	cluster := must(redistest.StartCluster(3, 0))(t)
+	cluster := suite.Must(redistest.StartCluster(3, 0))(t)
 	t.Cleanup(cluster.Stop)
 	return []topology{
 		{"server", server, server.Primaries()},
@@ -120,7 +120,7 @@ func (f *fleet) thread() *thread {
 	}
 	th := f.jvm.newThread()
 	// The first connection waits for the JVM to start.
-	must(th.callWithin(2*time.Minute, "connect", f.topology.name, strings.Join(seeds, ","), f.ttl.Milliseconds()))(f.t)
+	suite.Must(th.callWithin(2*time.Minute, "connect", f.topology.name, strings.Join(seeds, ","), f.ttl.Milliseconds()))(f.t)
 	return th
 }
 
@@ -154,7 +154,7 @@ func (f *fleet) awaitSubscriber(m mode, name string) {
 	f.t.Helper()
 	ctx, node := f.t.Context(), f.Redis()
 	if cluster, ok := node.(*redis.ClusterClient); ok {
-		node = must(cluster.MasterForKey(ctx, name))(f.t)
+		node = suite.Must(cluster.MasterForKey(ctx, name))(f.t)
 	}
 	count := node.PubSubNumSub
 	if f.topology.name == "cluster" && node.PubSubShardNumSub(ctx).Err() == nil { // from Redis 7
@@ -164,7 +164,7 @@ func (f *fleet) awaitSubscriber(m mode, name string) {
 	if m == read || m == write {
 		channel = "redisson_rwlock:{" + name + "}"
 	}
-	f.Eventually(f.t, "a waiter listens on "+channel, func() bool { return must(count(ctx, channel).Result())(f.t)[channel] > 0 })
+	f.Eventually(f.t, "a waiter listens on "+channel, func() bool { return suite.Must(count(ctx, channel).Result())(f.t)[channel] > 0 })
 }
 
 // asleep has p wait, and returns when it has had time to make the attempt that follows its

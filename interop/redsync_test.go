@@ -22,7 +22,7 @@ func newRedsyncParty(env *suite.Env, name string, expiry time.Duration) redsyncP
 }
 
 func (p redsyncParty) lock() (int64, error) { return 0, p.Lock() }
-func (p redsyncParty) unlock() error        { return errOf(p.Unlock()) }
+func (p redsyncParty) unlock() error        { return suite.ErrOf(p.Unlock()) }
 
 func (p redsyncParty) tryLock() (bool, error) {
 	err := p.TryLock()
@@ -38,15 +38,15 @@ func TestRedsyncAndGoKeepEachOtherOut(t *testing.T) {
 		ours, theirs := newGoParty(env.Client(), plain, name), newRedsyncParty(env, name, defaultTTL)
 		hold(t, ours)
 		keptOut(t, "redsync", theirs)
-		check(t, ours.unlock())
+		suite.Check(t, ours.unlock())
 		letIn(t, "redsync", theirs)
 		keptOut(t, "Go", ours)
-		equal(t, "redsync extends", must(theirs.Extend())(t), true)
+		suite.Equal(t, "redsync extends", suite.Must(theirs.Extend())(t), true)
 
 		granted := wait(t, ours)
 		time.Sleep(200 * time.Millisecond)
 		released := time.Now()
-		check(t, theirs.unlock())
+		suite.Check(t, theirs.unlock())
 		if took := granted().Sub(released); took < 0 {
 			t.Errorf("Go held %v before redsync unlocked", -took)
 		} else {
@@ -72,7 +72,7 @@ func TestLapsedRedsyncHolderCannotTouchGosLock(t *testing.T) {
 		ours := hold(t, newGoParty(env.Client(), plain, name))
 		extended, _ := lapsed.Extend()
 		unlocked, _ := lapsed.Unlock()
-		equal(t, "redsync extends or unlocks", extended || unlocked, false)
-		check(t, ours.unlock())
+		suite.Equal(t, "redsync extends or unlocks", extended || unlocked, false)
+		suite.Check(t, ours.unlock())
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/redweir/redweir"
 	"github.com/redweir/redweir/internal/keys"
+	"github.com/redweir/redweir/internal/suite"
 )
 
 // rounds is how often a wake-up is tried for each conflict.
@@ -33,9 +34,9 @@ func goWakesJava(t *testing.T, f *fleet) {
 			holder, java := hold(t, f.inGo(c.held, name)), f.inJava(c.wanted, name)
 			granted := f.asleep(java)
 			released := time.Now()
-			check(t, holder.unlock())
+			suite.Check(t, holder.unlock())
 			took = append(took, granted().Sub(released))
-			check(t, java.unlock())
+			suite.Check(t, java.unlock())
 		}
 	}
 	logLatency(t, took)
@@ -50,9 +51,9 @@ func goWakesJavaAsItFallsAsleep(t *testing.T, f *fleet) {
 		hold(t, holder)
 		granted := wait(t, java)
 		time.Sleep(delay)
-		check(t, holder.unlock())
+		suite.Check(t, holder.unlock())
 		granted()
-		check(t, java.unlock())
+		suite.Check(t, java.unlock())
 	}
 }
 
@@ -73,7 +74,7 @@ func javaWakesGo(t *testing.T, f *fleet) {
 			time.Sleep(foreignPoll) // for the attempts that a new subscription prompts
 			polled := f.awaitAttempt(c.wanted, name)
 			released := time.Now()
-			check(t, java.unlock())
+			suite.Check(t, java.unlock())
 			took = append(took, granted().Sub(released))
 			woken = woken || granted().Sub(polled) < foreignPoll
 		}
@@ -87,8 +88,10 @@ func (f *fleet) awaitAttempt(m mode, name string) time.Time {
 	if m == read || m == write {
 		kind = keys.SharedRW
 	}
-	queue := keys.Queue(must(keys.NewSpace(f.Prefix))(f.t).Beside(kind, name))
-	look := func() []redis.Z { return must(f.Redis().ZRangeWithScores(f.t.Context(), queue, 0, -1).Result())(f.t) }
+	queue := keys.Queue(suite.Must(keys.NewSpace(f.Prefix))(f.t).Beside(kind, name))
+	look := func() []redis.Z {
+		return suite.Must(f.Redis().ZRangeWithScores(f.t.Context(), queue, 0, -1).Result())(f.t)
+	}
 
 	before, first := time.Now(), look()
 	f.Eventually(f.t, "the waiter asks again", func() bool {
@@ -141,7 +144,7 @@ func goNeverStarvesJava(t *testing.T, f *fleet) {
 				asked := time.Now()
 				hold(t, java)
 				longest = max(longest, time.Since(asked))
-				check(t, java.unlock())
+				suite.Check(t, java.unlock())
 			}
 			t.Logf("Java's longest wait: %v", longest)
 		})
@@ -154,6 +157,6 @@ func goReadersQueueBehindAJavaWriter(t *testing.T, f *fleet) {
 	reader, writer := hold(t, f.inJava(read, name)), f.inJava(write, name)
 	granted := f.asleep(writer)
 	keptOut(t, "a later Go reader", f.inGo(read, name))
-	check(t, reader.unlock())
+	suite.Check(t, reader.unlock())
 	granted()
 }

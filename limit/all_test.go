@@ -67,9 +67,9 @@ func TestLimitsOnDifferentKeysAreChargedTogetherOrNotAtAll(t *testing.T) {
 		remains(t, tenants, "acme", 2)
 		remains(t, everyone, "all", 96)
 
-		must(t, l.Refund(t.Context(), first))
+		suite.Check(t, l.Refund(t.Context(), first))
 		allow(t, l, "bob", 3, true, 1) // the tenant's remembered refusal is gone too
-		must(t, l.Reset(t.Context(), "bob"))
+		suite.Check(t, l.Reset(t.Context(), "bob"))
 		remains(t, users, "bob", 4)
 		remains(t, tenants, "acme", 3)
 		remains(t, everyone, "all", 97)

@@ -131,7 +131,7 @@ func TestFourProcessesAreAdmittedExactlyTheLimit(t *testing.T) {
 			total := 0
 			for _, p := range processes {
 				n, err := strconv.Atoi(p.Line())
-				must(t, err)
+				suite.Check(t, err)
 				total += n
 			}
 			if total != contended {
@@ -155,7 +155,7 @@ func TestACallerThatSleepsForRetryAfterIsAdmitted(t *testing.T) {
 			l := limit.New(env.Client(), "api", p)
 			for range 6 {
 				d, err := l.AllowN(t.Context(), "a", 2)
-				must(t, err)
+				suite.Check(t, err)
 				if !d.Allowed {
 					time.Sleep(d.RetryAfter)
 					if again, err := l.AllowN(t.Context(), "a", 2); !again.Allowed {
@@ -205,7 +205,7 @@ func TestTheLargestNumbersAreExact(t *testing.T) {
 func plant(t *testing.T, env *suite.Env, used int64, at time.Time, per time.Duration) string {
 	key := env.Prefix + "limit:{api|a}:bucket"
 	state := fmt.Sprintf("1 %d 0 %d %d 1 0", used, at.UnixMicro(), per.Microseconds())
-	must(t, env.Redis().Set(t.Context(), key, state, time.Hour).Err())
+	suite.Check(t, env.Redis().Set(t.Context(), key, state, time.Hour).Err())
 	return key
 }
 
@@ -215,10 +215,10 @@ func TestALongRefillLosesNoFractionInTheServersLua(t *testing.T) {
 		then := time.Now().Add(-200 * 24 * time.Hour)
 		key := plant(t, env, n, then, per)
 		_, err := limit.New(env.Client(), "api", limit.TokenBucket(n, per, n)).Allow(t.Context(), "a")
-		must(t, err)
+		suite.Check(t, err)
 		var used, credit, at int64
 		_, err = fmt.Sscanf(env.Redis().Get(t.Context(), key).Val(), "1 %d %d %d", &used, &credit, &at)
-		must(t, err)
+		suite.Check(t, err)
 		hi, lo := bits.Mul64(uint64(at-then.UnixMicro()), n)
 		drained, rest := bits.Div64(hi, lo, uint64(per.Microseconds()))
 		if used != n+1-int64(drained) || credit != int64(rest) {
@@ -267,7 +267,7 @@ func TestResetForgetsOneKey(t *testing.T) {
 		allow(t, l, "a", 10, true, 0)
 		allow(t, l, "b", 4, true, 6)
 		allow(t, l, "a", 1, false, 0)
-		must(t, l.Reset(t.Context(), "a"))
+		suite.Check(t, l.Reset(t.Context(), "a"))
 		allow(t, l, "a", 1, true, 9)
 		remains(t, l, "b", 6)
 	})

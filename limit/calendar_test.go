@@ -40,9 +40,9 @@ func TestCalendarPeriodsFollowTheZone(t *testing.T) {
 		{"Pacific/Apia", limit.Day, "2011-12-29T00:00:00-10:00", "24h"},   // no next day
 	} {
 		start, err := time.Parse(time.RFC3339, c.start)
-		must(t, err)
+		suite.Check(t, err)
 		span, err := time.ParseDuration(c.span)
-		must(t, err)
+		suite.Check(t, err)
 		for _, into := range []time.Duration{0, span / 50, span / 2, span - 1} {
 			from, to := limit.PeriodAt(c.unit, location(c.zone), start.Add(into))
 			if !from.Equal(start) || to.Sub(from) != span {
@@ -59,12 +59,12 @@ func TestAQuotaFollowsTheServersClockNotTheCallers(t *testing.T) {
 		l.SetClockError(year)
 		d := allow(t, l, "a", 4, true, 6)
 		l.SetClockError(-year)
-		must(t, l.Wait(t.Context(), "a"))
+		suite.Check(t, l.Wait(t.Context(), "a"))
 		l.SetClockError(year)
-		must(t, l.Refund(t.Context(), d))
+		suite.Check(t, l.Refund(t.Context(), d))
 		remains(t, l, "a", 9)
 		l.SetClockError(-year)
-		must(t, l.Reset(t.Context(), "a"))
+		suite.Check(t, l.Reset(t.Context(), "a"))
 		remains(t, l, "a", 10)
 	})
 }

@@ -57,7 +57,7 @@ func TestAFallbackDecidesAtOnceUntilRedisIsBack(t *testing.T) {
 						if err != nil || !d.Degraded || d.Allowed == (d.RetryAfter > 0) {
 							t.Fatalf("%v: got %+v, %v", p, d, err)
 						}
-						if must(t, handle().Refund(t.Context(), d)); d.Allowed {
+						if suite.Check(t, handle().Refund(t.Context(), d)); d.Allowed {
 							admitted++
 						}
 					}
@@ -86,10 +86,10 @@ func TestALocalShareRefillsAtItsShareOfTheRate(t *testing.T) {
 			4 * time.Second:         limit.SlidingWindow(8, 2*time.Second),
 		} {
 			l := limit.New(c, "api", p, limit.ShareWhenDown(4))
-			must(t, l.Wait(t.Context(), "a"))
+			suite.Check(t, l.Wait(t.Context(), "a"))
 			start := time.Now()
 			for range 5 {
-				must(t, l.Wait(t.Context(), "a"))
+				suite.Check(t, l.Wait(t.Context(), "a"))
 			}
 			if took := time.Since(start); took != want {
 				t.Errorf("%v: 6 calls took %v, want %v", p, took, want)
@@ -123,7 +123,7 @@ func TestOneLostReplyOrImpatientCallerDoesNotOpenTheBreaker(t *testing.T) {
 func TestAStalledClusterNodeDegradesOnlyItsOwnKeys(t *testing.T) {
 	t.Parallel()
 	cluster, err := redistest.StartCluster(3, 0, "--cluster-node-timeout", "60000")
-	must(t, err)
+	suite.Check(t, err)
 	t.Cleanup(cluster.Stop)
 	env := suite.On(t, cluster)
 	c, p := env.Client(), limit.FixedWindow(1000, time.Hour)
@@ -134,12 +134,12 @@ func TestAStalledClusterNodeDegradesOnlyItsOwnKeys(t *testing.T) {
 	for i := range 30 {
 		key := strconv.Itoa(i)
 		_, node, err := cluster.Locate(env.Prefix + "limit:{api|" + key + "}")
-		must(t, err)
+		suite.Check(t, err)
 		keyOn[node] = key
 		allow(t, patient, key, 1, true, 999)
 	}
 	stalled, healthy := cluster.Primaries()[0], cluster.Primaries()[1]
-	must(t, stalled.Pause())
+	suite.Check(t, stalled.Pause())
 	if d, err := hasty.Allow(t.Context(), keyOn[stalled]); !d.Allowed || !d.Degraded {
 		t.Fatalf("got %+v, %v; want a degraded decision", d, err)
 	}
@@ -147,7 +147,7 @@ func TestAStalledClusterNodeDegradesOnlyItsOwnKeys(t *testing.T) {
 		t.Fatalf("got %v, want ErrUnavailable", err)
 	}
 	allow(t, patient, keyOn[healthy], 1, true, 998)
-	must(t, stalled.Resume())
+	suite.Check(t, stalled.Resume())
 	env.Eventually(t, "the node's keys recover", func() bool {
 		_, err := patient.Allow(t.Context(), keyOn[stalled])
 		return err == nil

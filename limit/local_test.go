@@ -56,14 +56,14 @@ func TestResetAndRefundClearTheMemoryOfAKeyUnderEveryPlan(t *testing.T) {
 		free, pro := limit.New(c, "api", limit.FixedWindow(1, time.Hour)), limit.New(c, "api", limit.FixedWindow(9, time.Hour))
 		d := allow(t, pro, "a", 1, true, 8)
 		allow(t, free, "a", 1, false, 0)
-		must(t, pro.Refund(t.Context(), d))
+		suite.Check(t, pro.Refund(t.Context(), d))
 		allow(t, free, "a", 1, true, 0)
 
 		// This refusal arrives after the reset.
 		delayed := link.DelayReply("", 50*time.Millisecond)
 		go free.Allow(t.Context(), "a") //nolint:errcheck // Only what it leaves behind matters.
 		<-delayed
-		must(t, pro.Reset(t.Context(), "a"))
+		suite.Check(t, pro.Reset(t.Context(), "a"))
 		time.Sleep(50 * time.Millisecond)
 		allow(t, free, "a", 1, true, 0)
 	})
@@ -109,7 +109,7 @@ func TestLocalAnswersAllocateNothingAndStillHonourTheirContext(t *testing.T) {
 		if _, err := prefetching.Allow(ctx, "a"); !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v, want Canceled", err)
 		}
-		must(t, c.Close())
+		suite.Check(t, c.Close())
 		if _, err := prefetching.Allow(t.Context(), "a"); !errors.Is(err, redweir.ErrClosed) {
 			t.Errorf("got %v, want ErrClosed", err)
 		}
@@ -163,8 +163,8 @@ func TestPrefetchGrowsItsBlocksAndGivesBackTheRestAfter100ms(t *testing.T) {
 		synctest.Wait()
 		remains(t, outside, "a", 9000)
 
-		must(t, l.Refund(t.Context(), d))
-		must(t, l.Refund(t.Context(), d))
+		suite.Check(t, l.Refund(t.Context(), d))
+		suite.Check(t, l.Refund(t.Context(), d))
 		remains(t, outside, "a", 9001)
 
 		time.Sleep(time.Minute) // the key has cooled

@@ -49,13 +49,6 @@ func remains(t *testing.T, l *limit.Limiter, key string, want int64) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // eachPolicy runs test on every topology, with a limiter for each of policies(n).
 func eachPolicy(t *testing.T, n int64, test func(t *testing.T, l *limit.Limiter)) {
 	suite.Run(t, func(t *testing.T, env *suite.Env) {

@@ -166,7 +166,7 @@ func (m model) compare(t *testing.T, r *rand.Rand, l *limit.Limiter) {
 	for step := range 24 {
 		now, cost := time.Now().UnixMicro(), spread(r, 1, min(m.most+1, limit.MaxUnits))
 		d, err := l.AllowN(t.Context(), "k", cost)
-		must(t, err)
+		suite.Check(t, err)
 		fits := m.fits(history, now, cost)
 		if fits {
 			history = append(history, charge{now, cost, d})
@@ -191,7 +191,7 @@ func (m model) compare(t *testing.T, r *rand.Rand, l *limit.Limiter) {
 			}
 			if c.decision.Allowed {
 				c.cost = r.Int64N(c.cost + 1)
-				must(t, l.Settle(t.Context(), c.decision, c.cost))
+				suite.Check(t, l.Settle(t.Context(), c.decision, c.cost))
 				c.decision = limit.Decision{}
 			}
 		}
@@ -207,7 +207,7 @@ func TestRefundsNeverLetABucketAdmitTooMuch(t *testing.T) {
 			for range 50 {
 				now, cost := time.Now().UnixMicro(), 1+r.Int64N(5)
 				d, err := l.AllowN(t.Context(), "k", cost)
-				must(t, err)
+				suite.Check(t, err)
 				if d.Allowed {
 					if !m.fits(history, now, cost) {
 						t.Fatalf("seed %d: admitted %d where, without the refunded calls, %d are free", seed, cost, m.free(history, now))
@@ -217,7 +217,7 @@ func TestRefundsNeverLetABucketAdmitTooMuch(t *testing.T) {
 				time.Sleep(micros(r.Int64N(600_000)))
 				if c := &history[max(len(history)-1-r.IntN(5), 0)]; r.IntN(2) == 0 {
 					c.cost = 0
-					must(t, l.Refund(t.Context(), c.decision))
+					suite.Check(t, l.Refund(t.Context(), c.decision))
 				}
 			}
 		})

@@ -26,10 +26,10 @@ func TestRefundWorksOncePerDecisionEvenThroughCopies(t *testing.T) {
 			})
 		}
 		copies.Wait()
-		must(t, l.Settle(t.Context(), d, 9))
+		suite.Check(t, l.Settle(t.Context(), d, 9))
 		peeked, err := l.Peek(t.Context(), "a")
-		must(t, err)
-		must(t, l.Refund(t.Context(), peeked))
+		suite.Check(t, err)
+		suite.Check(t, l.Refund(t.Context(), peeked))
 		allow(t, l, "a", 1, true, 4)
 	})
 }
@@ -41,13 +41,13 @@ func TestARefundFreesNothingOnceItsChargeNoLongerCounts(t *testing.T) {
 			ended := allow(t, l, "a", 5, true, 5)
 			time.Sleep(ended.ResetAfter)
 			erased := allow(t, l, "a", 10, true, 0)
-			must(t, l.Refund(t.Context(), ended))
+			suite.Check(t, l.Refund(t.Context(), ended))
 			remains(t, l, "a", 0)
 
 			time.Sleep(time.Microsecond)
-			must(t, l.Reset(t.Context(), "a"))
+			suite.Check(t, l.Reset(t.Context(), "a"))
 			allow(t, l, "a", 10, true, 0)
-			must(t, l.Refund(t.Context(), erased))
+			suite.Check(t, l.Refund(t.Context(), erased))
 			remains(t, l, "a", 0)
 		}
 	})
@@ -60,16 +60,16 @@ func TestABusyBucketRefundsAChargeUntilItHasDrained(t *testing.T) {
 		d := allow(t, l, "a", 10, true, 0)
 		time.Sleep(20 * time.Second)
 		allow(t, l, "a", 20, true, 0)
-		must(t, l.Settle(t.Context(), d, 3))
+		suite.Check(t, l.Settle(t.Context(), d, 3))
 		remains(t, l, "a", 7)
 	})
 }
 
 func TestSettleChargesTheTrueCost(t *testing.T) {
 	eachPolicy(t, 10, func(t *testing.T, l *limit.Limiter) {
-		must(t, l.Settle(t.Context(), allow(t, l, "a", 8, true, 2), 3))
-		must(t, l.Settle(t.Context(), allow(t, l, "a", 1, true, 6), 4))
-		must(t, l.Settle(t.Context(), allow(t, l, "a", 1, true, 2), 25))
+		suite.Check(t, l.Settle(t.Context(), allow(t, l, "a", 8, true, 2), 3))
+		suite.Check(t, l.Settle(t.Context(), allow(t, l, "a", 1, true, 6), 4))
+		suite.Check(t, l.Settle(t.Context(), allow(t, l, "a", 1, true, 2), 25))
 		allow(t, l, "a", 1, false, 0)
 	})
 }
@@ -85,8 +85,8 @@ func TestADebtDelaysLaterCalls(t *testing.T) {
 		} {
 			l := limit.New(env.Client(), "api", p)
 			d, err := l.Acquire(t.Context(), "a", 1)
-			must(t, err)
-			must(t, l.Settle(t.Context(), d, 30))
+			suite.Check(t, err)
+			suite.Check(t, l.Settle(t.Context(), d, 30))
 			if d := allow(t, l, "a", 1, false, 0); d.RetryAfter != want {
 				t.Errorf("%v: RetryAfter is %v, want %v", p, d.RetryAfter, want)
 			}
@@ -110,7 +110,7 @@ func TestARefundIsRepeatedOnlyIfItSurelyDidNotRun(t *testing.T) {
 		if err := l.Refund(t.Context(), d); !errors.Is(err, redweir.ErrOutcomeUnknown) {
 			t.Fatalf("got %v, want ErrOutcomeUnknown", err)
 		}
-		must(t, l.Refund(t.Context(), d))
+		suite.Check(t, l.Refund(t.Context(), d))
 		remains(t, limit.New(env.Client(), "api", limit.FixedWindow(10, time.Hour)), "a", 5)
 	})
 }

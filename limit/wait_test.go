@@ -170,7 +170,7 @@ func TestDeadWaitersLapseTogetherAndLeaveNothing(t *testing.T) {
 		for range 50 {
 			last = queue(t.Context(), limit.New(dying, "api", p), 1)
 		}
-		must(t, dying.Close())
+		suite.Check(t, dying.Close())
 		if w := <-last; !errors.Is(w.err, redweir.ErrClosed) {
 			t.Fatalf("got %v, want ErrClosed", w.err)
 		}

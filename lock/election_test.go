@@ -30,7 +30,7 @@ func TestLeadershipPassesOnAndIsWatched(t *testing.T) {
 				}
 			}
 		}()
-		equal(t, "leader", finished(t, seen), "nobody")
+		suite.Equal(t, "leader", finished(t, seen), "nobody")
 
 		resign, ran, reason := make(chan struct{}), make(chan error), errors.New("resigning")
 		elected := time.Now()
@@ -40,16 +40,16 @@ func TestLeadershipPassesOnAndIsWatched(t *testing.T) {
 				return reason
 			})
 		}()
-		equal(t, "leader", finished(t, seen), "first")
+		suite.Equal(t, "leader", finished(t, seen), "first")
 		promptly(t, env, elected, time.Now(), 0)
-		equal(t, "leader", must(observer.Leader(t.Context()))(t).Label, "first")
+		suite.Equal(t, "leader", suite.Must(observer.Leader(t.Context()))(t).Label, "first")
 		close(resign)
-		wantErr(t, finished(t, ran), reason)
-		equal(t, "leader", finished(t, seen), "nobody")
+		suite.WantErr(t, finished(t, ran), reason)
+		suite.Equal(t, "leader", finished(t, seen), "nobody")
 
-		term := must(lock.NewElection(env.Client(), "settler", lock.WithLabel("second")).Campaign(t.Context()))(t)
-		equal(t, "leader", finished(t, seen), "second")
-		check(t, term.Unlock())
+		term := suite.Must(lock.NewElection(env.Client(), "settler", lock.WithLabel("second")).Campaign(t.Context()))(t)
+		suite.Equal(t, "leader", finished(t, seen), "second")
+		suite.Check(t, term.Unlock())
 		stop()
 		finished(t, watched)
 		wantNothingLeft(t, env)
@@ -74,9 +74,9 @@ func TestRunCampaignsAgainAfterAnOutage(t *testing.T) {
 		link.Refuse()
 		time.Sleep(5 * time.Minute)
 		link.Heal()
-		equal(t, "the token rose", finished(t, tokens) > first, true)
+		suite.Equal(t, "the token rose", finished(t, tokens) > first, true)
 		cancel()
-		wantErr(t, finished(t, ran), context.Canceled)
+		suite.WantErr(t, finished(t, ran), context.Canceled)
 		wantNothingLeft(t, env)
 	})
 }
@@ -85,12 +85,12 @@ func TestRunAndWatchEndWithTheClient(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
 		election := lock.NewElection(c, "settler")
-		wantErr(t, election.Run(t.Context(), func(context.Context) error { return c.Close() }), redweir.ErrClosed)
+		suite.WantErr(t, election.Run(t.Context(), func(context.Context) error { return c.Close() }), redweir.ErrClosed)
 		var failures []error
 		for _, err := range election.Watch(t.Context()) {
 			failures = append(failures, err)
 		}
-		equal(t, "yields", len(failures), 1)
-		wantErr(t, failures[0], redweir.ErrClosed)
+		suite.Equal(t, "yields", len(failures), 1)
+		suite.WantErr(t, failures[0], redweir.ErrClosed)
 	})
 }

@@ -24,8 +24,8 @@ func TestLostGrantIsGrantedOnce(t *testing.T) {
 		dropped := link.DropReply("job")
 		held := s.hold(c)
 		finished(t, dropped)
-		equal(t, "holders", must(lock.Inspect(t.Context(), c, s.ref))(t).Held, 1)
-		check(t, held.Unlock())
+		suite.Equal(t, "holders", suite.Must(lock.Inspect(t.Context(), c, s.ref))(t).Held, 1)
+		suite.Check(t, held.Unlock())
 		wantNothingLeft(t, env)
 	})
 }
@@ -38,8 +38,8 @@ func TestSwallowedGrantIsGrantedOnce(t *testing.T) {
 		swallowed := link.SwallowReply("job")
 		held := s.hold(c)
 		finished(t, swallowed)
-		check(t, held.Unlock())
-		check(t, must(lock.NewMutex(env.Client(), s.ref.Name).TryLock(t.Context()))(t).Unlock())
+		suite.Check(t, held.Unlock())
+		suite.Check(t, suite.Must(lock.NewMutex(env.Client(), s.ref.Name).TryLock(t.Context()))(t).Unlock())
 	})
 }
 
@@ -49,9 +49,9 @@ func TestLostReleaseSparesTheNextHolder(t *testing.T) {
 		held := s.hold(c)
 		next := s.queue(env.Client(), 1)
 		dropped := link.DropReply("job")
-		check(t, held.Unlock())
+		suite.Check(t, held.Unlock())
 		finished(t, dropped)
-		check(t, granted(t, next).lease.Unlock())
+		suite.Check(t, granted(t, next).lease.Unlock())
 	})
 }
 
@@ -66,41 +66,41 @@ func TestLostGrantAndNoServerIsUnknown(t *testing.T) {
 		finished(t, dropped)
 		time.Sleep(300 * time.Millisecond)
 		cancel()
-		wantErr(t, finished(t, taker).err, redweir.ErrOutcomeUnknown, context.Canceled)
+		suite.WantErr(t, finished(t, taker).err, redweir.ErrOutcomeUnknown, context.Canceled)
 
 		link.Heal()
 		healed := time.Now()
 		got := granted(t, start(func() (*lock.Lease, error) { return s.take(t.Context(), env.Client(), s.ref.Name) }))
 		promptly(t, env, healed, got.at, 2*time.Second)
-		check(t, got.lease.Unlock())
+		suite.Check(t, got.lease.Unlock())
 	})
 }
 
 func TestAcquireThatArrivesAfterItsReleaseIsBarred(t *testing.T) {
 	everyKind(t, suite.Server, func(t *testing.T, env *suite.Env, s subject) {
 		c, link := env.Faulty()
-		check(t, s.hold(c).Unlock())
+		suite.Check(t, s.hold(c).Unlock())
 		// The first attempt is stuck in the network, and so, for all that the client knows, is a second.
 		_, first := link.HoldRequest("job")
 		_, second := link.HoldRequest("job")
-		check(t, s.hold(c).Unlock())
-		check(t, first())
-		check(t, second())
-		equal(t, "holders", must(lock.Inspect(t.Context(), c, s.ref))(t).Held, 0)
+		suite.Check(t, s.hold(c).Unlock())
+		suite.Check(t, first())
+		suite.Check(t, second())
+		suite.Equal(t, "holders", suite.Must(lock.Inspect(t.Context(), c, s.ref))(t).Held, 0)
 	})
 }
 
 func TestCutOffHolderIsToldBeforeARivalHolds(t *testing.T) {
 	everyKind(t, suite.Run, func(t *testing.T, env *suite.Env, s subject) {
 		c, link := env.Faulty()
-		check(t, s.hold(c).Unlock())
+		suite.Check(t, s.hold(c).Unlock())
 		held := s.hold(c, lock.WithTTL(1500*time.Millisecond))
 		link.Cut()
 		rival := s.hold(env.Client())
-		wantErr(t, context.Cause(held.Context()), redweir.ErrLost)
+		suite.WantErr(t, context.Cause(held.Context()), redweir.ErrLost)
 		link.Heal()
-		wantErr(t, held.Unlock(), redweir.ErrLost)
-		check(t, rival.Unlock())
+		suite.WantErr(t, held.Unlock(), redweir.ErrLost)
+		suite.Check(t, rival.Unlock())
 	})
 }
 
@@ -118,7 +118,7 @@ func TestLossIsAnnouncedAheadOfTheExpiry(t *testing.T) {
 		if got.at.Sub(told) < time.Second || got.at.Before(held.Expires()) {
 			t.Fatalf("told at %v, expiry at %v, and a rival held at %v", told, held.Expires(), got.at)
 		}
-		check(t, got.lease.Unlock())
+		suite.Check(t, got.lease.Unlock())
 	})
 }
 
@@ -128,11 +128,11 @@ func TestLateGrantIsNeverTrusted(t *testing.T) {
 		c, link := env.Faulty()
 		link.DelayReply("job", 800*time.Millisecond)
 		held := s.hold(c, lock.WithTTL(500*time.Millisecond))
-		equal(t, "token on the server", must(lock.Inspect(t.Context(), c, s.ref))(t).Holders[0].Token, held.Token())
-		check(t, held.Unlock())
+		suite.Equal(t, "token on the server", suite.Must(lock.Inspect(t.Context(), c, s.ref))(t).Holders[0].Token, held.Token())
+		suite.Check(t, held.Unlock())
 
 		link.SetLatency(800 * time.Millisecond)
-		wantErr(t, errOf(s.take(t.Context(), c, s.ref.Name, lock.WithTTL(500*time.Millisecond))), redweir.ErrLost)
+		suite.WantErr(t, suite.ErrOf(s.take(t.Context(), c, s.ref.Name, lock.WithTTL(500*time.Millisecond))), redweir.ErrLost)
 	})
 }
 
@@ -145,8 +145,8 @@ func TestRenewalResumesAfterAFailure(t *testing.T) {
 		time.Sleep(14 * time.Second)
 		link.Heal()
 		time.Sleep(2 * time.Minute)
-		check(t, context.Cause(held.Context()))
-		check(t, held.Unlock())
+		suite.Check(t, context.Cause(held.Context()))
+		suite.Check(t, held.Unlock())
 	})
 }
 
@@ -155,7 +155,7 @@ func TestSlowRepliesStillAcquire(t *testing.T) {
 	suite.Run(t, func(t *testing.T, env *suite.Env) {
 		c, link := env.Faulty()
 		link.SetLatency(30 * time.Millisecond)
-		check(t, about(t, env, kinds[0]).hold(c).Unlock())
+		suite.Check(t, about(t, env, kinds[0]).hold(c).Unlock())
 	})
 }
 
@@ -163,12 +163,12 @@ func TestLatenessDoesNotAddUp(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c, link := env.Faulty()
 		link.SetLatency(4 * time.Second)
-		check(t, about(t, env, kinds[0]).hold(c).Unlock())
+		suite.Check(t, about(t, env, kinds[0]).hold(c).Unlock())
 		held := about(t, env, kinds[0]).hold(c)
 		time.Sleep(time.Hour)
-		check(t, context.Cause(held.Context()))
+		suite.Check(t, context.Cause(held.Context()))
 		link.SetLatency(0)
-		check(t, held.Unlock())
+		suite.Check(t, held.Unlock())
 	})
 }
 
@@ -179,8 +179,8 @@ func TestDeadlineHoldsWhileTheServerStalls(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
 		began := time.Now()
-		wantErr(t, errOf(s.take(ctx, c, s.ref.Name)), context.DeadlineExceeded, redweir.ErrOutcomeUnknown)
-		equal(t, "time taken", time.Since(began), 100*time.Millisecond)
+		suite.WantErr(t, suite.ErrOf(s.take(ctx, c, s.ref.Name)), context.DeadlineExceeded, redweir.ErrOutcomeUnknown)
+		suite.Equal(t, "time taken", time.Since(began), 100*time.Millisecond)
 		time.Sleep(3 * time.Second)
 		wantNothingLeft(t, env)
 	})
@@ -190,14 +190,14 @@ func TestUnlockReturnsInBoundedTimeAndFinishesLater(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c, link := env.Faulty()
 		began := time.Now()
-		check(t, lock.NewMutex(c, "job").Do(t.Context(), func(context.Context) error {
+		suite.Check(t, lock.NewMutex(c, "job").Do(t.Context(), func(context.Context) error {
 			link.Cut()
 			return nil
 		}))
-		equal(t, "time taken", time.Since(began), time.Second)
+		suite.Equal(t, "time taken", time.Since(began), time.Second)
 		link.Heal()
 		time.Sleep(time.Second)
-		equal(t, "holders", must(lock.Inspect(t.Context(), c, lock.Ref{Name: "job"}))(t).Held, 0)
+		suite.Equal(t, "holders", suite.Must(lock.Inspect(t.Context(), c, lock.Ref{Name: "job"}))(t).Held, 0)
 	})
 }
 
@@ -205,10 +205,10 @@ func TestHolderLearnsOfAnEvictedKey(t *testing.T) {
 	everyKind(t, suite.Embedded, func(t *testing.T, env *suite.Env, s subject) {
 		held := s.hold(env.Client())
 		evicted := time.Now()
-		check(t, env.Redis().Del(t.Context(), leftovers(env)[0]).Err())
+		suite.Check(t, env.Redis().Del(t.Context(), leftovers(env)[0]).Err())
 		finished(t, held.Context().Done())
 		promptly(t, env, evicted, time.Now(), 10*time.Second)
-		wantErr(t, held.Unlock(), redweir.ErrLost)
+		suite.WantErr(t, held.Unlock(), redweir.ErrLost)
 		wantNothingLeft(t, env)
 	})
 }
@@ -219,19 +219,19 @@ func TestTokensRiseOverAWipeAndAClockThatIsBehind(t *testing.T) {
 		s, c := about(t, env, kinds[0]), env.Client()
 		token := func() int64 {
 			held := s.hold(c)
-			check(t, held.Unlock())
+			suite.Check(t, held.Unlock())
 			return held.Token()
 		}
 		first := token()
 		mark := slices.DeleteFunc(env.Keys(), func(key string) bool { return !strings.Contains(key, ":token:") })[0]
-		check(t, env.Redis().Del(t.Context(), mark).Err())
+		suite.Check(t, env.Redis().Del(t.Context(), mark).Err())
 		time.Sleep(time.Millisecond)
 		if second := token(); second <= first {
 			t.Fatalf("token %d follows %d", second, first)
 		}
 		ahead := first + time.Hour.Microseconds()
-		check(t, env.Redis().Set(t.Context(), mark, fmt.Sprint("1 ", ahead), 0).Err())
-		equal(t, "token", token(), ahead+1)
+		suite.Check(t, env.Redis().Set(t.Context(), mark, fmt.Sprint("1 ", ahead), 0).Err())
+		suite.Equal(t, "token", token(), ahead+1)
 	})
 }
 
@@ -241,10 +241,10 @@ func TestFullServerStillRenewsAndReleases(t *testing.T) {
 		c := env.Client()
 		var held []*lock.Lease
 		for _, k := range kinds {
-			held = append(held, must(k.take(t.Context(), c, env.Prefix+k.what, lock.WithTTL(2*time.Second)))(t))
+			held = append(held, suite.Must(k.take(t.Context(), c, env.Prefix+k.what, lock.WithTTL(2*time.Second)))(t))
 		}
-		check(t, env.Redis().ConfigSet(t.Context(), "maxmemory", "1").Err())
-		if err := errOf(lock.NewMutex(c, "another").Lock(t.Context())); err == nil || !strings.Contains(err.Error(), "OOM") {
+		suite.Check(t, env.Redis().ConfigSet(t.Context(), "maxmemory", "1").Err())
+		if err := suite.ErrOf(lock.NewMutex(c, "another").Lock(t.Context())); err == nil || !strings.Contains(err.Error(), "OOM") {
 			t.Fatalf("got error %v, want OOM", err)
 		}
 		time.Sleep(2500 * time.Millisecond)
@@ -256,7 +256,7 @@ func TestFullServerStillRenewsAndReleases(t *testing.T) {
 func TestUserConfinedToAPrefixThatMayNotPublish(t *testing.T) {
 	t.Parallel()
 	suite.Own(t, nil, func(t *testing.T, env *suite.Env) {
-		check(t, env.Redis().Do(t.Context(), "ACL", "SETUSER", "app", "on", ">secret", "~"+env.Prefix+"*", "resetchannels", "+@all", "-@pubsub").Err())
+		suite.Check(t, env.Redis().Do(t.Context(), "ACL", "SETUSER", "app", "on", ">secret", "~"+env.Prefix+"*", "resetchannels", "+@all", "-@pubsub").Err())
 		confined := env.Tuned(func(o *redis.UniversalOptions) { o.Username, o.Password = "app", "secret" })
 		for _, k := range kinds {
 			s := about(t, env, k)
@@ -265,8 +265,8 @@ func TestUserConfinedToAPrefixThatMayNotPublish(t *testing.T) {
 			}
 			held := s.hold(confined.Client())
 			waiter := s.queue(confined.Client(), 1)
-			check(t, held.Unlock())
-			check(t, granted(t, waiter).lease.Unlock())
+			suite.Check(t, held.Unlock())
+			suite.Check(t, granted(t, waiter).lease.Unlock())
 		}
 		wantNothingLeft(t, env)
 	})
@@ -285,7 +285,7 @@ var holderProcess = suite.Worker{Name: "holder", Run: func(child *suite.Child) e
 }}
 
 var waiterProcess = suite.Worker{Name: "waiter", Run: func(child *suite.Child) error {
-	return errOf(takeAs(child))
+	return suite.ErrOf(takeAs(child))
 }}
 
 func takeAs(child *suite.Child, opts ...lock.Option) (*lock.Lease, error) {
@@ -307,12 +307,12 @@ func (s subject) process(w suite.Worker) *suite.Process {
 func TestKilledHolderAndKilledWaiterAreOutlived(t *testing.T) {
 	everyKind(t, suite.Real, func(t *testing.T, env *suite.Env, s subject) {
 		holder := s.process(holderProcess)
-		equal(t, "the holder says", holder.Line(), "holding")
+		suite.Equal(t, "the holder says", holder.Line(), "holding")
 		waiter := s.process(waiterProcess)
 		awaitWaiters(t, env, s.ref, 1)
 		waiter.Kill()
 		holder.Kill()
-		check(t, s.hold(env.Client()).Unlock())
+		suite.Check(t, s.hold(env.Client()).Unlock())
 		wantNothingLeft(t, env)
 	})
 }
@@ -322,13 +322,13 @@ func TestPausedHolderSeesTheLossAtItsFirstCheck(t *testing.T) {
 	suite.Server(t, func(t *testing.T, env *suite.Env) {
 		s := about(t, env, kinds[0])
 		holder := s.process(holderProcess)
-		equal(t, "the holder says", holder.Line(), "holding")
+		suite.Equal(t, "the holder says", holder.Line(), "holding")
 		holder.Pause()
 		rival := s.hold(env.Client())
 		holder.Send("look")
 		holder.Resume()
-		equal(t, "the holder says", holder.Line(), "ended: true")
-		check(t, rival.Unlock())
+		suite.Equal(t, "the holder says", holder.Line(), "ended: true")
+		suite.Check(t, rival.Unlock())
 	})
 }
 
@@ -344,7 +344,7 @@ func TestTenThousandLeasesAreRenewedInBatches(t *testing.T) {
 		if scripts := link.Scripts() - before; scripts*20 > renewals {
 			t.Errorf("%d script calls made %d renewals", scripts, renewals)
 		}
-		equal(t, "keys", len(leftovers(env)), leases)
+		suite.Equal(t, "keys", len(leftovers(env)), leases)
 		unlockAll(t, held)
 	})
 }
@@ -373,21 +373,21 @@ func TestCancelThenCloseLeavesNoOrphan(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c, delay := slowClient(env)
 		mu := lock.NewMutex(c, "job")
-		check(t, mu.Do(t.Context(), nothing))
+		suite.Check(t, mu.Do(t.Context(), nothing))
 		delay.Store(int64(100 * time.Millisecond))
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 		defer cancel()
-		wantErr(t, errOf(mu.Lock(ctx)), context.DeadlineExceeded)
-		check(t, c.Close())
+		suite.WantErr(t, suite.ErrOf(mu.Lock(ctx)), context.DeadlineExceeded)
+		suite.Check(t, c.Close())
 		time.Sleep(3 * time.Second)
-		equal(t, "holders", must(lock.Inspect(t.Context(), env.Client(), lock.Ref{Name: "job"}))(t).Held, 0)
+		suite.Equal(t, "holders", suite.Must(lock.Inspect(t.Context(), env.Client(), lock.Ref{Name: "job"}))(t).Held, 0)
 	})
 }
 
 func TestSlowReleaseDoesNotFailDo(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c, delay := slowClient(env)
-		check(t, lock.NewMutex(c, "job", lock.WithTTL(500*time.Millisecond)).Do(t.Context(), func(ctx context.Context) error {
+		suite.Check(t, lock.NewMutex(c, "job", lock.WithTTL(500*time.Millisecond)).Do(t.Context(), func(ctx context.Context) error {
 			delay.Store(int64(600 * time.Millisecond))
 			return ctx.Err()
 		}))

@@ -17,18 +17,18 @@ func TestBreakTellsTheHolderBeforeAnyoneElseHolds(t *testing.T) {
 		c := env.Client()
 		held := s.hold(c, lock.WithTTL(3*time.Second), lock.WithLabel("stuck"))
 		waiter := s.queue(env.Client(), 1)
-		equal(t, "holders", must(lock.Break(t.Context(), c, s.ref))(t), 1)
-		info := must(lock.Inspect(t.Context(), c, s.ref))(t)
+		suite.Equal(t, "holders", suite.Must(lock.Break(t.Context(), c, s.ref))(t), 1)
+		info := suite.Must(lock.Inspect(t.Context(), c, s.ref))(t)
 		if h := info.Holders[0]; !h.Broken || h.Label != "stuck" || h.Token != held.Token() {
 			t.Errorf("the holder is %+v", h)
 		}
 
 		finished(t, held.Context().Done())
-		wantErr(t, context.Cause(held.Context()), redweir.ErrLost)
+		suite.WantErr(t, context.Cause(held.Context()), redweir.ErrLost)
 		stillWaits(t, waiter)
-		wantErr(t, held.Unlock(), redweir.ErrLost)
-		check(t, granted(t, waiter).lease.Unlock())
-		equal(t, "holders of a free lock", must(lock.Break(t.Context(), c, s.ref))(t), 0)
+		suite.WantErr(t, held.Unlock(), redweir.ErrLost)
+		suite.Check(t, granted(t, waiter).lease.Unlock())
+		suite.Equal(t, "holders of a free lock", suite.Must(lock.Break(t.Context(), c, s.ref))(t), 0)
 		wantNothingLeft(t, env)
 	})
 }
@@ -38,13 +38,13 @@ func TestBreakNowFreesTheLockAtOnce(t *testing.T) {
 		c := env.Client()
 		held := s.hold(c)
 		waiter := s.queue(c, 1)
-		equal(t, "holders", must(lock.BreakNow(t.Context(), c, s.ref))(t), 1)
+		suite.Equal(t, "holders", suite.Must(lock.BreakNow(t.Context(), c, s.ref))(t), 1)
 		if s.what == "multi" {
-			wantErr(t, held.Unlock(), redweir.ErrLost) // it still has its other name
+			suite.WantErr(t, held.Unlock(), redweir.ErrLost) // it still has its other name
 		}
 		next := granted(t, waiter).lease
-		wantErr(t, held.Unlock(), redweir.ErrLost)
-		check(t, next.Unlock())
+		suite.WantErr(t, held.Unlock(), redweir.ErrLost)
+		suite.Check(t, next.Unlock())
 	})
 }
 
@@ -52,13 +52,13 @@ func TestBreakSparesLaterHolders(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
 		sem := lock.NewSemaphore(c, pool.Name, 8)
-		before := must(sem.Acquire(t.Context(), 3))(t)
-		must(lock.Break(t.Context(), c, pool))(t)
-		after := must(sem.Acquire(t.Context(), 5))(t)
+		before := suite.Must(sem.Acquire(t.Context(), 3))(t)
+		suite.Must(lock.Break(t.Context(), c, pool))(t)
+		after := suite.Must(sem.Acquire(t.Context(), 5))(t)
 		time.Sleep(time.Minute)
-		wantErr(t, before.Unlock(), redweir.ErrLost)
-		equal(t, "permits", must(lock.Inspect(t.Context(), c, pool))(t).Holders[0].Permits, 5)
-		check(t, after.Unlock())
+		suite.WantErr(t, before.Unlock(), redweir.ErrLost)
+		suite.Equal(t, "permits", suite.Must(lock.Inspect(t.Context(), c, pool))(t).Holders[0].Permits, 5)
+		suite.Check(t, after.Unlock())
 	})
 }
 
@@ -73,14 +73,14 @@ func TestListFindsEveryKindByPrefix(t *testing.T) {
 				continue
 			}
 			name := prefix + k.what + ":queue"
-			held = append(held, must(k.take(t.Context(), c, name))(t), must(k.take(t.Context(), c, env.Prefix+"a{%}"+k.what))(t))
+			held = append(held, suite.Must(k.take(t.Context(), c, name))(t), suite.Must(k.take(t.Context(), c, env.Prefix+"a{%}"+k.what))(t))
 			want[lock.Ref{Name: name, Kind: cmp.Or(k.ref.Kind, lock.KindMutex), Shared: k.ref.Shared}] = 1
 		}
-		must(lock.NewOnce(c, prefix).Do(t.Context(), lock.Named("done"), nothing))(t)
+		suite.Must(lock.NewOnce(c, prefix).Do(t.Context(), lock.Named("done"), nothing))(t)
 
 		got := map[lock.Ref]int{}
 		for info, err := range lock.List(t.Context(), c, prefix) {
-			check(t, err)
+			suite.Check(t, err)
 			got[info.Ref] += info.Held
 		}
 		if !maps.Equal(got, want) {

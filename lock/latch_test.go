@@ -22,19 +22,19 @@ func TestCountDownTakesEffectOnce(t *testing.T) {
 		waiter := waitFor(ctx, lock.NewLatch(env.Client(), "import", 3))
 
 		dropped := link.DropReply("import")
-		equal(t, "left", must(latch.CountDown(ctx))(t), 2)
+		suite.Equal(t, "left", suite.Must(latch.CountDown(ctx))(t), 2)
 		finished(t, dropped)
-		equal(t, "left", must(latch.CountDownAs(ctx, "state"))(t), 1)
-		equal(t, "left", must(latch.CountDownAs(ctx, "state"))(t), 1)
-		wantErr(t, errOf(lock.NewLatch(c, "import", 4).CountDown(ctx)), redweir.ErrInvalid)
-		equal(t, "left", must(latch.Count(ctx))(t), 1)
+		suite.Equal(t, "left", suite.Must(latch.CountDownAs(ctx, "state"))(t), 1)
+		suite.Equal(t, "left", suite.Must(latch.CountDownAs(ctx, "state"))(t), 1)
+		suite.WantErr(t, suite.ErrOf(lock.NewLatch(c, "import", 4).CountDown(ctx)), redweir.ErrInvalid)
+		suite.Equal(t, "left", suite.Must(latch.Count(ctx))(t), 1)
 		stillWaits(t, waiter)
 
 		opened := time.Now()
-		equal(t, "left", must(latch.CountDown(ctx))(t), 0)
+		suite.Equal(t, "left", suite.Must(latch.CountDown(ctx))(t), 0)
 		promptly(t, env, opened, granted(t, waiter).at, 0)
-		equal(t, "left", must(latch.CountDown(ctx))(t), 0)
-		check(t, latch.Wait(ctx))
+		suite.Equal(t, "left", suite.Must(latch.CountDown(ctx))(t), 0)
+		suite.Check(t, latch.Wait(ctx))
 	})
 }
 
@@ -46,7 +46,7 @@ func TestWaiterNeverMissesZero(t *testing.T) {
 		waiter := waitFor(t.Context(), lock.NewLatch(c, "import", 1))
 		stillWaits(t, waiter)
 		opened := time.Now()
-		must(lock.NewLatch(env.Client(), "import", 1).CountDown(t.Context()))(t)
+		suite.Must(lock.NewLatch(env.Client(), "import", 1).CountDown(t.Context()))(t)
 		promptly(t, env, opened, granted(t, waiter).at, time.Second)
 	})
 }
@@ -54,10 +54,10 @@ func TestWaiterNeverMissesZero(t *testing.T) {
 func TestLatchIsKeptWhileAnyoneWaits(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		latch := lock.NewLatch(env.Client(), "import", 2, lock.WithRetention(10*time.Second))
-		must(latch.CountDown(t.Context()))(t)
+		suite.Must(latch.CountDown(t.Context()))(t)
 		waiter := waitFor(t.Context(), latch)
 		time.Sleep(time.Minute)
-		must(latch.CountDown(t.Context()))(t)
+		suite.Must(latch.CountDown(t.Context()))(t)
 		granted(t, waiter)
 		time.Sleep(11 * time.Second)
 		wantNothingLeft(t, env)

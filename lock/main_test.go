@@ -2,7 +2,6 @@ package lock_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,7 +71,7 @@ func about(t *testing.T, env *suite.Env, k kind) subject {
 
 func (s subject) hold(c *redweir.Client, opts ...lock.Option) *lock.Lease {
 	s.t.Helper()
-	return must(s.take(s.t.Context(), c, s.ref.Name, opts...))(s.t)
+	return suite.Must(s.take(s.t.Context(), c, s.ref.Name, opts...))(s.t)
 }
 
 // queue starts a caller, and returns once it is the nth waiter.
@@ -87,7 +86,7 @@ func awaitWaiters(t *testing.T, env *suite.Env, ref lock.Ref, n int) {
 	t.Helper()
 	c := env.Client()
 	defer c.Close()
-	env.Eventually(t, fmt.Sprintf("%d wait", n), func() bool { return must(lock.Inspect(t.Context(), c, ref))(t).Waiters == n })
+	env.Eventually(t, fmt.Sprintf("%d wait", n), func() bool { return suite.Must(lock.Inspect(t.Context(), c, ref))(t).Waiters == n })
 }
 
 // taken is the result of a call that ran in the background.
@@ -119,7 +118,7 @@ func finished[T any](t *testing.T, done <-chan T) (result T) {
 func granted(t *testing.T, waiter <-chan taken) taken {
 	t.Helper()
 	got := finished(t, waiter)
-	check(t, got.err)
+	suite.Check(t, got.err)
 	return got
 }
 
@@ -129,39 +128,6 @@ func stillWaits(t *testing.T, waiter <-chan taken) {
 	case got := <-waiter:
 		t.Fatalf("the caller should still wait, but returned with error %v", got.err)
 	case <-time.After(50 * time.Millisecond):
-	}
-}
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantErr(t *testing.T, err error, wants ...error) {
-	t.Helper()
-	for _, want := range wants {
-		if !errors.Is(err, want) {
-			t.Fatalf("got error %v, want %v", err, want)
-		}
-	}
-}
-
-func errOf[T any](_ T, err error) error { return err }
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
 	}
 }
 

@@ -52,19 +52,19 @@ func TestMultiEndsWithAnyOfItsLocks(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
 		multi := lock.NewMulti(c, []string{"b", "a"})
-		held := must(multi.Lock(t.Context()))(t)
+		held := suite.Must(multi.Lock(t.Context()))(t)
 		for _, name := range []string{"a", "b"} {
 			token, _ := multi.Token(held.Context(), name)
-			equal(t, "token", token, must(lock.Inspect(t.Context(), c, lock.Ref{Name: name}))(t).Holders[0].Token)
+			suite.Equal(t, "token", token, suite.Must(lock.Inspect(t.Context(), c, lock.Ref{Name: name}))(t).Holders[0].Token)
 		}
-		check(t, lock.NewMutex(c, "a", lock.Reentrant()).Do(held.Context(), func(ctx context.Context) error {
+		suite.Check(t, lock.NewMutex(c, "a", lock.Reentrant()).Do(held.Context(), func(ctx context.Context) error {
 			return lock.NewMutex(c, "b", lock.Reentrant()).Do(ctx, func(context.Context) error { return nil })
 		}))
 
-		must(lock.Break(t.Context(), c, lock.Ref{Name: "b"}))(t)
+		suite.Must(lock.Break(t.Context(), c, lock.Ref{Name: "b"}))(t)
 		finished(t, held.Context().Done())
-		wantErr(t, context.Cause(held.Context()), redweir.ErrLost)
-		wantErr(t, held.Unlock(), redweir.ErrLost)
+		suite.WantErr(t, context.Cause(held.Context()), redweir.ErrLost)
+		suite.WantErr(t, held.Unlock(), redweir.ErrLost)
 		wantNothingLeft(t, env)
 	})
 }
@@ -73,19 +73,19 @@ func TestFailedMultiLeavesNoneHeld(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
 		multi := lock.NewMulti(c, []string{"a", "b", "c"})
-		last := must(lock.NewMutex(c, "c").Lock(t.Context()))(t)
-		wantErr(t, errOf(multi.TryLock(t.Context())), lock.ErrHeld)
-		equal(t, "keys", len(leftovers(env)), 1)
+		last := suite.Must(lock.NewMutex(c, "c").Lock(t.Context()))(t)
+		suite.WantErr(t, suite.ErrOf(multi.TryLock(t.Context())), lock.ErrHeld)
+		suite.Equal(t, "keys", len(leftovers(env)), 1)
 
 		waiter := start(func() (*lock.Lease, error) { return multi.Lock(t.Context()) })
 		awaitWaiters(t, env, lock.Ref{Name: "c"}, 1)
-		must(lock.Break(t.Context(), c, lock.Ref{Name: "a"}))(t)
+		suite.Must(lock.Break(t.Context(), c, lock.Ref{Name: "a"}))(t)
 		err := finished(t, waiter).err
-		wantErr(t, err, redweir.ErrLost)
+		suite.WantErr(t, err, redweir.ErrLost)
 		if errors.Is(err, context.Canceled) {
 			t.Errorf("the caller did not cancel, but the error is %v", err)
 		}
-		check(t, last.Unlock())
+		suite.Check(t, last.Unlock())
 		time.Sleep(time.Millisecond)
 		wantNothingLeft(t, env)
 	})

@@ -36,7 +36,7 @@ func TestSchedulersThatAreApartRunEachTickOnce(t *testing.T) {
 			})
 		}
 		schedulers.Wait()
-		equal(t, "runs", runs.Load(), 10)
+		suite.Equal(t, "runs", runs.Load(), 10)
 		time.Sleep(25 * time.Hour)
 		wantNothingLeft(t, env)
 	})
@@ -49,12 +49,12 @@ func TestFinishedTickIsNotRunAgain(t *testing.T) {
 		once, other, ctx := lock.NewOnce(c, "report"), lock.NewOnce(env.Client(), "report"), t.Context()
 		failure := errors.New("the job failed")
 		ran, err := once.Do(ctx, lock.Named("monday"), func(context.Context) error { return failure })
-		equal(t, "ran", ran, true)
-		wantErr(t, err, failure)
+		suite.Equal(t, "ran", ran, true)
+		suite.WantErr(t, err, failure)
 
 		waited := make(chan bool, 1)
-		equal(t, "ran after a failure", must(once.Do(ctx, lock.Named("monday"), func(context.Context) error {
-			wantErr(t, errOf(other.TryDo(ctx, lock.Named("monday"), nothing)), lock.ErrHeld)
+		suite.Equal(t, "ran after a failure", suite.Must(once.Do(ctx, lock.Named("monday"), func(context.Context) error {
+			suite.WantErr(t, suite.ErrOf(other.TryDo(ctx, lock.Named("monday"), nothing)), lock.ErrHeld)
 			go func() {
 				ran, err := other.Do(ctx, lock.Named("monday"), nothing)
 				waited <- ran || err != nil
@@ -63,10 +63,10 @@ func TestFinishedTickIsNotRunAgain(t *testing.T) {
 			link.DropReply("monday")
 			return nil
 		}))(t), true)
-		equal(t, "the waiter ran or failed", finished(t, waited), false)
+		suite.Equal(t, "the waiter ran or failed", finished(t, waited), false)
 
-		equal(t, "the next tick ran", must(other.TryDo(ctx, lock.Named("tuesday"), nothing))(t), true)
-		equal(t, "a late replica ran", must(other.Do(ctx, lock.Named("monday"), nothing))(t), false)
+		suite.Equal(t, "the next tick ran", suite.Must(other.TryDo(ctx, lock.Named("tuesday"), nothing))(t), true)
+		suite.Equal(t, "a late replica ran", suite.Must(other.Do(ctx, lock.Named("monday"), nothing))(t), false)
 	})
 }
 
@@ -77,11 +77,11 @@ func TestTickIsTakenOverFromARunnerThatIsGone(t *testing.T) {
 		ran, err := lock.NewOnce(c, "report", lock.WithTTL(1500*time.Millisecond)).Do(t.Context(), lock.Named("monday"), func(ctx context.Context) error {
 			link.Cut()
 			defer link.Heal()
-			equal(t, "taken over", must(lock.NewOnce(env.Client(), "report").Do(t.Context(), lock.Named("monday"), nothing))(t), true)
+			suite.Equal(t, "taken over", suite.Must(lock.NewOnce(env.Client(), "report").Do(t.Context(), lock.Named("monday"), nothing))(t), true)
 			return ctx.Err()
 		})
-		equal(t, "ran", ran, true)
-		wantErr(t, err, redweir.ErrLost)
+		suite.Equal(t, "ran", ran, true)
+		suite.WantErr(t, err, redweir.ErrLost)
 	})
 }
 
@@ -89,8 +89,8 @@ func TestTickIsRecordedEvenIfTheCallerHasGivenUp(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		once := lock.NewOnce(env.Client(), "report")
 		ctx, cancel := context.WithCancel(t.Context())
-		must(once.Do(ctx, lock.Named("monday"), func(context.Context) error { cancel(); return nil }))(t)
-		equal(t, "ran again", must(once.Do(t.Context(), lock.Named("monday"), nothing))(t), false)
+		suite.Must(once.Do(ctx, lock.Named("monday"), func(context.Context) error { cancel(); return nil }))(t)
+		suite.Equal(t, "ran again", suite.Must(once.Do(t.Context(), lock.Named("monday"), nothing))(t), false)
 	})
 }
 
@@ -98,6 +98,6 @@ func TestTickThatFinishesAfterCloseIsRecorded(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
 		_, _ = lock.NewOnce(c, "job").Do(t.Context(), lock.Named("a"), func(context.Context) error { return c.Close() })
-		equal(t, "ran again", must(lock.NewOnce(env.Client(), "job").Do(t.Context(), lock.Named("a"), nothing))(t), false)
+		suite.Equal(t, "ran again", suite.Must(lock.NewOnce(env.Client(), "job").Do(t.Context(), lock.Named("a"), nothing))(t), false)
 	})
 }

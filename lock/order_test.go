@@ -62,12 +62,12 @@ func TestWaitersAreWokenInOrder(t *testing.T) {
 		}
 		for _, waiter := range waiters {
 			released := time.Now()
-			check(t, held.Unlock())
+			suite.Check(t, held.Unlock())
 			got := granted(t, waiter)
 			promptly(t, env, released, got.at, 0)
 			held = got.lease
 		}
-		check(t, held.Unlock())
+		suite.Check(t, held.Unlock())
 		wantNothingLeft(t, env)
 	})
 }
@@ -81,13 +81,13 @@ func TestCancelledWaiterLeavesAtOnce(t *testing.T) {
 		awaitWaiters(t, env, s.ref, 1)
 		next := s.queue(c, 2)
 		cancel()
-		wantErr(t, finished(t, quitter).err, context.Canceled)
+		suite.WantErr(t, finished(t, quitter).err, context.Canceled)
 
 		released := time.Now()
-		check(t, held.Unlock())
+		suite.Check(t, held.Unlock())
 		got := granted(t, next)
 		promptly(t, env, released, got.at, 0)
-		check(t, got.lease.Unlock())
+		suite.Check(t, got.lease.Unlock())
 	})
 }
 
@@ -98,10 +98,10 @@ func TestLostWakeUpCostsASecond(t *testing.T) {
 		link.CutSubscriptions()
 		waiter := s.queue(c, 1)
 		released := time.Now()
-		check(t, held.Unlock())
+		suite.Check(t, held.Unlock())
 		got := granted(t, waiter)
 		promptly(t, env, released, got.at, time.Second)
-		check(t, got.lease.Unlock())
+		suite.Check(t, got.lease.Unlock())
 	})
 }
 
@@ -109,17 +109,17 @@ func TestReleaseBeforeTheSubscriptionIsNotMissed(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		s := about(t, env, kinds[0])
 		c, link := env.Faulty()
-		check(t, s.hold(c).Unlock())
+		suite.Check(t, s.hold(c).Unlock())
 		held := s.hold(env.Client())
 
 		refused := link.DelayReply("job", 100*time.Millisecond)
 		waiter := start(func() (*lock.Lease, error) { return s.take(t.Context(), c, s.ref.Name) })
 		<-refused
 		released := time.Now()
-		check(t, held.Unlock())
+		suite.Check(t, held.Unlock())
 		got := granted(t, waiter)
 		promptly(t, env, released, got.at, 100*time.Millisecond)
-		check(t, got.lease.Unlock())
+		suite.Check(t, got.lease.Unlock())
 	})
 }
 
@@ -133,11 +133,11 @@ func TestReleaseDuringAReconnectIsNotMissed(t *testing.T) {
 
 		link.CutSubscriptions()
 		released := time.Now()
-		check(t, held.Unlock())
+		suite.Check(t, held.Unlock())
 		link.Heal()
 		got := granted(t, waiter)
 		promptly(t, env, released, got.at, 100*time.Millisecond)
-		check(t, got.lease.Unlock())
+		suite.Check(t, got.lease.Unlock())
 	})
 }
 
@@ -153,10 +153,10 @@ func TestDeadWaitersLapseTogether(t *testing.T) {
 
 		link.Cut()
 		died := time.Now()
-		check(t, held.Unlock())
+		suite.Check(t, held.Unlock())
 		got := granted(t, live)
 		promptly(t, env, died, got.at, 4*time.Second)
-		check(t, got.lease.Unlock())
+		suite.Check(t, got.lease.Unlock())
 	})
 }
 
@@ -174,9 +174,9 @@ func TestLapsedWaiterRejoinsWithItsOldNumber(t *testing.T) {
 		link.Heal()
 		awaitWaiters(t, env, s.ref, 2)
 
-		check(t, held.Unlock())
-		check(t, granted(t, first).lease.Unlock())
-		check(t, granted(t, second).lease.Unlock())
+		suite.Check(t, held.Unlock())
+		suite.Check(t, granted(t, first).lease.Unlock())
+		suite.Check(t, granted(t, second).lease.Unlock())
 	})
 }
 
@@ -185,11 +185,11 @@ func TestWaiterTakesOverWhenAShortLeaseLapses(t *testing.T) {
 		c, fixed := env.Client(), []lock.Option{lock.WithTTL(200 * time.Millisecond), lock.WithoutRenewal()}
 		held := s.hold(c)
 		first, second := s.queue(c, 1, fixed...), s.queue(c, 2)
-		check(t, held.Unlock())
+		suite.Check(t, held.Unlock())
 		lapsing, next := granted(t, first), granted(t, second)
 		promptly(t, env, lapsing.at, next.at, 205*time.Millisecond)
-		wantErr(t, lapsing.lease.Unlock(), redweir.ErrLost)
-		check(t, next.lease.Unlock())
+		suite.WantErr(t, lapsing.lease.Unlock(), redweir.ErrLost)
+		suite.Check(t, next.lease.Unlock())
 	})
 }
 
@@ -197,7 +197,7 @@ func TestCancelledAcquiresLeaveNothing(t *testing.T) {
 	t.Parallel()
 	suite.Real(t, func(t *testing.T, env *suite.Env) {
 		c, link := env.Faulty()
-		check(t, about(t, env, kinds[0]).hold(c).Unlock())
+		suite.Check(t, about(t, env, kinds[0]).hold(c).Unlock())
 		var callers sync.WaitGroup
 		for seed := range uint64(20) {
 			callers.Go(func() {
@@ -243,7 +243,7 @@ func TestWaitingOnThousandsOfNamesTakesFewConnections(t *testing.T) {
 			waiters[i] = start(func() (*lock.Lease, error) { return lock.NewMutex(c, fmt.Sprint(i)).Lock(t.Context()) })
 		}
 		env.Eventually(t, "all wait", func() bool { return len(leftovers(env)) == 2*names })
-		channels := func() int { return len(must(env.Redis().PubSubChannels(t.Context(), "*").Result())(t)) }
+		channels := func() int { return len(suite.Must(env.Redis().PubSubChannels(t.Context(), "*").Result())(t)) }
 		env.Eventually(t, "one channel serves them", func() bool { return channels() == 1 })
 		if link.Conns() > 20 {
 			t.Fatalf("%d connections are open", link.Conns())

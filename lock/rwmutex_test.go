@@ -26,26 +26,26 @@ func bothLayouts(t *testing.T, run func(*testing.T, suite.Test), test func(*test
 func TestReadersEnterTogetherBehindAWaitingWriter(t *testing.T) {
 	bothLayouts(t, suite.Run, func(t *testing.T, env *suite.Env, ref lock.Ref, opts []lock.Option) {
 		rw, ctx := lock.NewRWMutex(env.Client(), ref.Name, opts...), t.Context()
-		first, second := must(rw.RLock(ctx))(t), must(rw.TryRLock(ctx))(t)
-		equal(t, "a reader's token", first.Token(), 0)
-		wantErr(t, errOf(rw.TryLock(ctx)), lock.ErrHeld)
+		first, second := suite.Must(rw.RLock(ctx))(t), suite.Must(rw.TryRLock(ctx))(t)
+		suite.Equal(t, "a reader's token", first.Token(), 0)
+		suite.WantErr(t, suite.ErrOf(rw.TryLock(ctx)), lock.ErrHeld)
 
 		writer := start(func() (*lock.Lease, error) { return rw.Lock(ctx) })
 		awaitWaiters(t, env, ref, 1)
-		wantErr(t, errOf(rw.TryRLock(ctx)), lock.ErrHeld)
+		suite.WantErr(t, suite.ErrOf(rw.TryRLock(ctx)), lock.ErrHeld)
 		readers := make([]<-chan taken, 150)
 		for i := range readers {
 			readers[i] = start(func() (*lock.Lease, error) { return rw.RLock(ctx) })
 		}
 		awaitWaiters(t, env, ref, 1+len(readers))
 
-		check(t, first.Unlock())
+		suite.Check(t, first.Unlock())
 		stillWaits(t, writer)
-		check(t, second.Unlock())
+		suite.Check(t, second.Unlock())
 		write := granted(t, writer).lease
 		stillWaits(t, readers[0])
 		released := time.Now()
-		check(t, write.Unlock())
+		suite.Check(t, write.Unlock())
 		var held []*lock.Lease
 		for _, reader := range readers {
 			got := granted(t, reader)
@@ -61,13 +61,13 @@ func TestDeadReadersShareLapsesWhileAnotherRenews(t *testing.T) {
 	bothLayouts(t, suite.Run, func(t *testing.T, env *suite.Env, ref lock.Ref, opts []lock.Option) {
 		doomed, link := env.Faulty()
 		c := env.Client()
-		live := must(lock.NewRWMutex(c, ref.Name, opts...).RLock(t.Context()))(t)
-		dead := must(lock.NewRWMutex(doomed, ref.Name, append(opts, lock.WithTTL(1500*time.Millisecond))...).RLock(t.Context()))(t)
+		live := suite.Must(lock.NewRWMutex(c, ref.Name, opts...).RLock(t.Context()))(t)
+		dead := suite.Must(lock.NewRWMutex(doomed, ref.Name, append(opts, lock.WithTTL(1500*time.Millisecond))...).RLock(t.Context()))(t)
 		link.Cut()
-		env.Eventually(t, "one holds", func() bool { return must(lock.Inspect(t.Context(), c, ref))(t).Held == 1 })
-		wantErr(t, context.Cause(dead.Context()), redweir.ErrLost)
-		check(t, live.Unlock())
-		check(t, must(lock.NewRWMutex(c, ref.Name, opts...).TryLock(t.Context()))(t).Unlock())
+		env.Eventually(t, "one holds", func() bool { return suite.Must(lock.Inspect(t.Context(), c, ref))(t).Held == 1 })
+		suite.WantErr(t, context.Cause(dead.Context()), redweir.ErrLost)
+		suite.Check(t, live.Unlock())
+		suite.Check(t, suite.Must(lock.NewRWMutex(c, ref.Name, opts...).TryLock(t.Context()))(t).Unlock())
 		wantNothingLeft(t, env)
 	})
 }
@@ -76,16 +76,16 @@ func TestReaderThatAsksToWriteIsRefusedAtOnce(t *testing.T) {
 	bothLayouts(t, suite.Embedded, func(t *testing.T, env *suite.Env, ref lock.Ref, opts []lock.Option) {
 		c := env.Client()
 		rw, again := lock.NewRWMutex(c, ref.Name, opts...), lock.NewRWMutex(c, ref.Name, append(opts, lock.Reentrant())...)
-		check(t, rw.RDo(t.Context(), func(ctx context.Context) error {
-			wantErr(t, errOf(rw.Lock(ctx)), lock.ErrUpgrade)
-			wantErr(t, errOf(again.Lock(ctx)), lock.ErrUpgrade)
-			wantErr(t, errOf(rw.RLock(ctx)), lock.ErrAlreadyHeld)
+		suite.Check(t, rw.RDo(t.Context(), func(ctx context.Context) error {
+			suite.WantErr(t, suite.ErrOf(rw.Lock(ctx)), lock.ErrUpgrade)
+			suite.WantErr(t, suite.ErrOf(again.Lock(ctx)), lock.ErrUpgrade)
+			suite.WantErr(t, suite.ErrOf(rw.RLock(ctx)), lock.ErrAlreadyHeld)
 			_, writes := rw.Token(ctx)
-			equal(t, "has a token", writes, false)
-			unlockAll(t, []*lock.Lease{must(again.RLock(ctx))(t), must(again.RLock(ctx))(t)})
+			suite.Equal(t, "has a token", writes, false)
+			unlockAll(t, []*lock.Lease{suite.Must(again.RLock(ctx))(t), suite.Must(again.RLock(ctx))(t)})
 			return nil
 		}))
-		check(t, rw.Do(t.Context(), func(ctx context.Context) error {
+		suite.Check(t, rw.Do(t.Context(), func(ctx context.Context) error {
 			return again.RDo(ctx, func(context.Context) error { return nil })
 		}))
 		wantNothingLeft(t, env)
@@ -96,24 +96,24 @@ func TestDowngradeLetsNoWriterBetween(t *testing.T) {
 	bothLayouts(t, suite.Run, func(t *testing.T, env *suite.Env, ref lock.Ref, opts []lock.Option) {
 		c, link := env.Faulty()
 		rw, other := lock.NewRWMutex(c, ref.Name, opts...), lock.NewRWMutex(env.Client(), ref.Name, opts...)
-		write := must(rw.Lock(t.Context()))(t)
+		write := suite.Must(rw.Lock(t.Context()))(t)
 		reader := start(func() (*lock.Lease, error) { return other.RLock(t.Context()) })
 		awaitWaiters(t, env, ref, 1)
 		writer := start(func() (*lock.Lease, error) { return other.Lock(t.Context()) })
 		awaitWaiters(t, env, ref, 2)
 
 		dropped := link.DropReply("job")
-		read := must(rw.Downgrade(write))(t)
+		read := suite.Must(rw.Downgrade(write))(t)
 		finished(t, dropped)
-		wantErr(t, write.Context().Err(), context.Canceled)
-		check(t, read.Context().Err())
-		check(t, write.Unlock())
-		wantErr(t, errOf(rw.Downgrade(read)), redweir.ErrInvalid)
+		suite.WantErr(t, write.Context().Err(), context.Canceled)
+		suite.Check(t, read.Context().Err())
+		suite.Check(t, write.Unlock())
+		suite.WantErr(t, suite.ErrOf(rw.Downgrade(read)), redweir.ErrInvalid)
 
-		check(t, granted(t, reader).lease.Unlock())
+		suite.Check(t, granted(t, reader).lease.Unlock())
 		stillWaits(t, writer)
-		check(t, read.Unlock())
-		check(t, granted(t, writer).lease.Unlock())
+		suite.Check(t, read.Unlock())
+		suite.Check(t, granted(t, writer).lease.Unlock())
 		wantNothingLeft(t, env)
 	})
 }
@@ -123,11 +123,11 @@ func TestTryAcquireSeesPastManyDeadHolders(t *testing.T) {
 		rw := lock.NewRWMutex(env.Client(), "job")
 		dying, cut := env.Faulty()
 		for range 60 {
-			must(lock.NewRWMutex(dying, "job", lock.WithTTL(time.Second)).RLock(t.Context()))(t)
+			suite.Must(lock.NewRWMutex(dying, "job", lock.WithTTL(time.Second)).RLock(t.Context()))(t)
 		}
-		check(t, rw.RDo(t.Context(), nothing))
+		suite.Check(t, rw.RDo(t.Context(), nothing))
 		cut.Cut()
 		time.Sleep(5 * time.Second)
-		check(t, must(rw.TryLock(t.Context()))(t).Unlock())
+		suite.Check(t, suite.Must(rw.TryLock(t.Context()))(t).Unlock())
 	})
 }

@@ -29,12 +29,12 @@ func TestTicketHasOneAdopter(t *testing.T) {
 				waiter := s.queue(env.Client(), 1)
 
 				link.DropReply("job")
-				ticket := must(mu.Handoff(given, time.Minute))(t)
-				wantErr(t, given.Context().Err(), context.Canceled)
-				check(t, given.Unlock())
-				wantErr(t, errOf(mu.Handoff(given, time.Minute)), redweir.ErrInvalid)
-				equal(t, "a ticket holds", must(lock.Inspect(t.Context(), c, s.ref))(t).Holders[0].Ticket, true)
-				wantErr(t, errOf(lock.NewMutex(c, "other").Adopt(t.Context(), ticket)), lock.ErrTicketSpent)
+				ticket := suite.Must(mu.Handoff(given, time.Minute))(t)
+				suite.WantErr(t, given.Context().Err(), context.Canceled)
+				suite.Check(t, given.Unlock())
+				suite.WantErr(t, suite.ErrOf(mu.Handoff(given, time.Minute)), redweir.ErrInvalid)
+				suite.Equal(t, "a ticket holds", suite.Must(lock.Inspect(t.Context(), c, s.ref))(t).Holders[0].Ticket, true)
+				suite.WantErr(t, suite.ErrOf(lock.NewMutex(c, "other").Adopt(t.Context(), ticket)), lock.ErrTicketSpent)
 
 				link.DropReply("job")
 				var adopters []<-chan taken
@@ -46,14 +46,14 @@ func TestTicketHasOneAdopter(t *testing.T) {
 					if got := finished(t, adopter); got.err == nil {
 						adopted = append(adopted, got.lease)
 					} else {
-						wantErr(t, got.err, lock.ErrTicketSpent)
+						suite.WantErr(t, got.err, lock.ErrTicketSpent)
 					}
 				}
-				equal(t, "adopters", len(adopted), 1)
-				equal(t, "the token rose", adopted[0].Token() > given.Token(), true)
+				suite.Equal(t, "adopters", len(adopted), 1)
+				suite.Equal(t, "the token rose", adopted[0].Token() > given.Token(), true)
 				stillWaits(t, waiter)
-				check(t, adopted[0].Unlock())
-				check(t, granted(t, waiter).lease.Unlock())
+				suite.Check(t, adopted[0].Unlock())
+				suite.Check(t, granted(t, waiter).lease.Unlock())
 			})
 		})
 	}
@@ -62,11 +62,11 @@ func TestTicketHasOneAdopter(t *testing.T) {
 func TestUnclaimedTicketExpires(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		mu := lock.NewMutex(env.Client(), "job")
-		ticket := must(mu.Handoff(must(mu.Lock(t.Context()))(t), time.Hour))(t)
+		ticket := suite.Must(mu.Handoff(suite.Must(mu.Lock(t.Context()))(t), time.Hour))(t)
 		time.Sleep(time.Hour - time.Second)
-		wantErr(t, errOf(mu.TryLock(t.Context())), lock.ErrHeld)
+		suite.WantErr(t, suite.ErrOf(mu.TryLock(t.Context())), lock.ErrHeld)
 		time.Sleep(2 * time.Second)
-		wantErr(t, errOf(mu.Adopt(t.Context(), ticket)), lock.ErrTicketSpent)
+		suite.WantErr(t, suite.ErrOf(mu.Adopt(t.Context(), ticket)), lock.ErrTicketSpent)
 		wantNothingLeft(t, env)
 	})
 }
@@ -75,18 +75,18 @@ func TestOnlyAWholeLiveLeaseCanBeHandedOff(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
 		mu := lock.NewMutex(c, "job", lock.Reentrant())
-		outer := must(mu.Lock(t.Context()))(t)
-		inner := must(mu.Lock(outer.Context()))(t)
+		outer := suite.Must(mu.Lock(t.Context()))(t)
+		inner := suite.Must(mu.Lock(outer.Context()))(t)
 		for _, l := range []*lock.Lease{nil, outer, inner} {
-			wantErr(t, errOf(mu.Handoff(l, time.Minute)), redweir.ErrInvalid)
+			suite.WantErr(t, suite.ErrOf(mu.Handoff(l, time.Minute)), redweir.ErrInvalid)
 		}
-		check(t, inner.Unlock())
-		wantErr(t, errOf(mu.Handoff(outer, 0)), redweir.ErrInvalid)
-		wantErr(t, errOf(lock.NewMutex(c, "other").Handoff(outer, time.Minute)), redweir.ErrInvalid)
-		check(t, outer.Context().Err())
+		suite.Check(t, inner.Unlock())
+		suite.WantErr(t, suite.ErrOf(mu.Handoff(outer, 0)), redweir.ErrInvalid)
+		suite.WantErr(t, suite.ErrOf(lock.NewMutex(c, "other").Handoff(outer, time.Minute)), redweir.ErrInvalid)
+		suite.Check(t, outer.Context().Err())
 
-		must(lock.Break(t.Context(), c, lock.Ref{Name: "job"}))(t)
-		wantErr(t, errOf(mu.Handoff(outer, time.Minute)), redweir.ErrLost)
+		suite.Must(lock.Break(t.Context(), c, lock.Ref{Name: "job"}))(t)
+		suite.WantErr(t, suite.ErrOf(mu.Handoff(outer, time.Minute)), redweir.ErrLost)
 		wantNothingLeft(t, env)
 	})
 }
@@ -102,10 +102,10 @@ func FuzzNoOtherTextAdoptsALock(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if err := errOf(mu.Adopt(t.Context(), lock.Ticket(text))); !errors.Is(err, redweir.ErrInvalid) {
-			wantErr(t, err, lock.ErrTicketSpent)
+		if err := suite.ErrOf(mu.Adopt(t.Context(), lock.Ticket(text))); !errors.Is(err, redweir.ErrInvalid) {
+			suite.WantErr(t, err, lock.ErrTicketSpent)
 		}
-		check(t, held.Context().Err())
+		suite.Check(t, held.Context().Err())
 	})
 }
 
@@ -113,9 +113,9 @@ func TestBrokenTicketFreesTheLock(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
 		mu := lock.NewMutex(c, "job")
-		ticket := must(mu.Handoff(must(mu.Lock(t.Context()))(t), time.Hour))(t)
-		equal(t, "holders", must(lock.Break(t.Context(), c, lock.Ref{Name: "job"}))(t), 1)
-		wantErr(t, errOf(mu.Adopt(t.Context(), ticket)), lock.ErrTicketSpent)
+		ticket := suite.Must(mu.Handoff(suite.Must(mu.Lock(t.Context()))(t), time.Hour))(t)
+		suite.Equal(t, "holders", suite.Must(lock.Break(t.Context(), c, lock.Ref{Name: "job"}))(t), 1)
+		suite.WantErr(t, suite.ErrOf(mu.Adopt(t.Context(), ticket)), lock.ErrTicketSpent)
 		wantNothingLeft(t, env)
 	})
 }

@@ -39,25 +39,18 @@ func prometheusEndpoint(t *testing.T) (redweirotel.Option, func() string) {
 	t.Helper()
 	registry := prometheus.NewRegistry()
 	reader, err := exporter.New(exporter.WithRegisterer(registry), exporter.WithoutScopeInfo())
-	check(t, err)
+	suite.Check(t, err)
 	server := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	t.Cleanup(server.Close)
 	return redweirotel.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))), func() string {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
-		check(t, err)
+		suite.Check(t, err)
 		response, err := server.Client().Do(request)
-		check(t, err)
+		suite.Check(t, err)
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
-		check(t, err)
+		suite.Check(t, err)
 		return string(body)
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -70,7 +63,7 @@ func TestPrometheusSeesEveryKindOfEvent(t *testing.T) {
 		l := limit.New(c, "secret-limit", limit.FixedWindow(1, time.Hour))
 		for range 3 {
 			_, err := l.Allow(ctx, "secret-user")
-			check(t, err)
+			suite.Check(t, err)
 		}
 		link.DropReply("")
 		if _, err := l.Allow(ctx, "secret-other"); !errors.Is(err, redweir.ErrOutcomeUnknown) {
@@ -78,15 +71,15 @@ func TestPrometheusSeesEveryKindOfEvent(t *testing.T) {
 		}
 
 		sale := stock.New(c, "secret-sale")
-		check(t, sale.Create(ctx, stock.Config{Items: map[string]int64{"secret-item": 1}}))
+		suite.Check(t, sale.Create(ctx, stock.Config{Items: map[string]int64{"secret-item": 1}}))
 		for _, id := range []string{"secret-1", "secret-2"} {
 			if _, err := sale.Buy(ctx, stock.Order{ID: id, Buyer: id, Items: map[string]int64{"secret-item": 1}}); !errors.Is(err, stock.ErrSoldOut) {
-				check(t, err)
+				suite.Check(t, err)
 			}
 		}
 
 		lease, err := lock.NewMutex(c, "secret-lock", lock.WithTTL(2*time.Second)).Lock(ctx)
-		check(t, err)
+		suite.Check(t, err)
 		link.Refuse()
 		<-lease.Context().Done()
 		link.Heal()
@@ -129,7 +122,7 @@ func TestNamesAreLabelsOnRequest(t *testing.T) {
 	meters, scrape := prometheusEndpoint(t)
 	c := redweirtest.New(t, redweirotel.Instrument(meters, redweirotel.WithNameLabel()))
 	_, err := limit.New(c, "api\xff", limit.FixedWindow(1, time.Hour)).Allow(t.Context(), "secret-user")
-	check(t, err)
+	suite.Check(t, err)
 	if page := scrape(); !strings.Contains(page, "redweir_name=\"api\uFFFD\"") || strings.Contains(page, "secret") {
 		t.Fatal(page)
 	}

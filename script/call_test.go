@@ -81,7 +81,7 @@ func TestAnErrorHasItsCodeAndTheUsersFileAndLine(t *testing.T) {
 	t.Parallel()
 	suite.Run(t, func(t *testing.T, env *suite.Env) {
 		c, key := env.Client(), env.Prefix+"text"
-		must(t, env.Redis().Set(t.Context(), key, "a", 0).Err())
+		suite.Check(t, env.Redis().Set(t.Context(), key, "a", 0).Err())
 		for body, want := range map[string]script.Error{
 			"return redis.error_reply('SOLD_OUT none left')": {Code: "SOLD_OUT", Message: "none left"},
 			"return redis.error_reply('SOLD_OUT')":           {Code: "SOLD_OUT"},
@@ -118,7 +118,7 @@ func TestAScriptsOwnErrorNeverCausesAResend(t *testing.T) {
 		for _, ending := range []string{"return redis.error_reply(ARGV[1])", "error(ARGV[1], 0)", "error({ err = ARGV[1] })"} {
 			source := "redis.call('INCR', KEYS[1]) " + ending
 			sha, err := env.Redis().ScriptLoad(t.Context(), source).Result()
-			must(t, err)
+			suite.Check(t, err)
 			for _, s := range []*script.Script{inline(source), script.BySHA(sha)} {
 				for _, words := range []string{
 					"MOVED 1 127.0.0.1:1", "ASK 1 127.0.0.1:1", "NOSCRIPT No matching script. Please use EVAL.",
@@ -159,12 +159,12 @@ func TestAfterALostReplyOnlyADeclaredScriptIsResent(t *testing.T) {
 func TestTheStatusRecipeSurvivesALostReply(t *testing.T) {
 	t.Parallel()
 	advance, err := script.LoadFile(files, "advance.lua")
-	must(t, err)
+	suite.Check(t, err)
 	suite.Run(t, func(t *testing.T, env *suite.Env) {
 		c, link := env.Faulty()
-		must(t, env.Redis().HSet(t.Context(), env.Prefix, "status", "placed").Err())
+		suite.Check(t, env.Redis().HSet(t.Context(), env.Prefix, "status", "placed").Err())
 		link.DropReply("")
-		must(t, advance.Run(t.Context(), c, []string{env.Prefix}, script.Texts("placed", "paid", "mine")...).Err())
+		suite.Check(t, advance.Run(t.Context(), c, []string{env.Prefix}, script.Texts("placed", "paid", "mine")...).Err())
 		err := advance.Run(t.Context(), c, []string{env.Prefix}, script.Texts("placed", "paid", "rival's")...).Err()
 		if !errors.Is(err, script.Code("WRONG_STATUS")) {
 			t.Fatalf("the rival got %v", err)
@@ -185,7 +185,7 @@ func TestManyCallsSharePipelinesAcrossSlotsAndFailAlone(t *testing.T) {
 		for i, reply := range script.RunAll(t.Context(), c, calls...) {
 			switch i {
 			case 3:
-				wantInvalid(t, reply.Err(), "nil")
+				suite.WantInvalid(t, reply.Err(), "nil")
 			case 5:
 				if !errors.Is(reply.Err(), script.Code("ERR")) {
 					t.Errorf("got %v", reply.Err())
@@ -217,10 +217,10 @@ func TestBadCallsAreRefusedBeforeAnythingIsSent(t *testing.T) {
 			bad["different Cluster slots"] = incr.Call([]string{"a", "b"})
 		}
 		for mention, call := range bad {
-			wantInvalid(t, script.RunAll(t.Context(), c, call)[0].Err(), mention)
+			suite.WantInvalid(t, script.RunAll(t.Context(), c, call)[0].Err(), mention)
 		}
-		wantInvalid(t, incr.Run(t.Context(), nil, key).Err(), "client is nil")
-		wantInvalid(t, script.RunAll(t.Context(), c, make([]script.Call, script.MaxCalls+1)...)[0].Err(), "most is 10000")
+		suite.WantInvalid(t, incr.Run(t.Context(), nil, key).Err(), "client is nil")
+		suite.WantInvalid(t, script.RunAll(t.Context(), c, make([]script.Call, script.MaxCalls+1)...)[0].Err(), "most is 10000")
 		if n := link.Scripts(); n != 0 {
 			t.Fatalf("%d calls were sent", n)
 		}
@@ -232,7 +232,7 @@ func TestAfterAFlushOrADemotionEachCallRunsOnce(t *testing.T) {
 	t.Parallel()
 	suite.Own(t, nil, func(t *testing.T, env *suite.Env) {
 		heir, err := redistest.StartServer()
-		must(t, err)
+		suite.Check(t, err)
 		t.Cleanup(heir.Stop)
 		var behind atomic.Pointer[redistest.Server]
 		behind.Store(env.Server)
@@ -242,16 +242,16 @@ func TestAfterAFlushOrADemotionEachCallRunsOnce(t *testing.T) {
 		thrice := func() {
 			call := incr.Call([]string{"key"})
 			for _, reply := range script.RunAll(t.Context(), c, call, call, call) {
-				must(t, reply.Err())
+				suite.Check(t, reply.Err())
 			}
 		}
 		thrice()
-		must(t, env.Redis().ScriptFlush(t.Context()).Err())
+		suite.Check(t, env.Redis().ScriptFlush(t.Context()).Err())
 		thrice()
 		wantStored(t, env, "key", "6")
 
 		host, port, _ := net.SplitHostPort(heir.Addr)
-		must(t, env.Redis().Do(t.Context(), "replicaof", host, port).Err())
+		suite.Check(t, env.Redis().Do(t.Context(), "replicaof", host, port).Err())
 		behind.Store(heir)
 		thrice()
 		wantStored(t, suite.On(t, heir), "key", "3")
@@ -261,19 +261,19 @@ func TestAfterAFlushOrADemotionEachCallRunsOnce(t *testing.T) {
 func TestCallsFollowASlotThatMigrates(t *testing.T) {
 	t.Parallel()
 	d, err := redistest.StartCluster(3, 0)
-	must(t, err)
+	suite.Check(t, err)
 	t.Cleanup(d.Stop)
 	env := suite.On(t, d)
 	c, key := env.Client(), []string{"b"}
 	wantText(t, incr.Run(t.Context(), c, key), "1")
 
 	slot, _, err := d.Locate(key[0])
-	must(t, err)
+	suite.Check(t, err)
 	migration, err := d.MigrateSlot(slot, d.Primaries()[1])
-	must(t, err)
-	must(t, migration.MoveKeys())
+	suite.Check(t, err)
+	suite.Check(t, migration.MoveKeys())
 	wantText(t, incr.Run(t.Context(), c, key), "2")
-	must(t, migration.Finish())
+	suite.Check(t, migration.Finish())
 	wantText(t, incr.Run(t.Context(), c, key), "3")
 }
 

@@ -28,28 +28,14 @@ func folder(namesAndContents ...string) fstest.MapFS {
 func load(t *testing.T, namesAndContents ...string) *script.Registry {
 	t.Helper()
 	r, err := script.Load(folder(namesAndContents...))
-	must(t, err)
+	suite.Check(t, err)
 	return r
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantText(t *testing.T, r script.Reply, want string) {
 	t.Helper()
 	if got, err := r.Text(); got != want || err != nil {
 		t.Fatalf("got %q, %v; want %q", got, err, want)
-	}
-}
-
-func wantInvalid(t *testing.T, err error, mention string) {
-	t.Helper()
-	if !errors.Is(err, redweir.ErrInvalid) || !strings.Contains(err.Error(), mention) {
-		t.Errorf("got %v, want an ErrInvalid that mentions %q", err, mention)
 	}
 }
 
@@ -65,12 +51,12 @@ func TestTwoVersionsRunSideBySideOnSharedFragments(t *testing.T) {
 	if n := len(r.Scripts()); n != 2 {
 		t.Fatalf("there are %d scripts", n)
 	}
-	wantInvalid(t, r.Script("orders/pay", 3).Validate(), "no version 3")
+	suite.WantInvalid(t, r.Script("orders/pay", 3).Validate(), "no version 3")
 	suite.Run(t, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
 		wantText(t, r.Script("orders/pay", 1).Run(t.Context(), c, nil), "ab1")
 		wantText(t, r.Script("orders/pay", 2).Run(t.Context(), c, nil), "aab2")
-		wantInvalid(t, r.Script("lib/a", 1).Run(t.Context(), c, nil).Err(), "lib/a")
+		suite.WantInvalid(t, r.Script("lib/a", 1).Run(t.Context(), c, nil).Err(), "lib/a")
 	})
 }
 
@@ -128,10 +114,10 @@ func TestABadFolderIsRefusedWithItsFileAndLine(t *testing.T) {
 		"includes have more than 10485": folder("a.lua", "-- redweir:include b.lua\n"+half, "b.lua", half),
 	} {
 		_, err := script.Load(fsys)
-		wantInvalid(t, err, mention)
+		suite.WantInvalid(t, err, mention)
 	}
 	_, err := script.LoadFile(endless{}, "a.lua")
-	wantInvalid(t, err, "more than")
+	suite.WantInvalid(t, err, "more than")
 }
 
 func TestPreloadReachesEveryPrimarySoThatOthersCanCallBySHA(t *testing.T) {
@@ -142,7 +128,7 @@ func TestPreloadReachesEveryPrimarySoThatOthersCanCallBySHA(t *testing.T) {
 		if err := bySHA.Run(t.Context(), other, []string{"k"}).Err(); !errors.Is(err, script.Code("NOSCRIPT")) {
 			t.Fatalf("before it is loaded: %v", err)
 		}
-		must(t, r.Preload(t.Context(), env.Client()))
+		suite.Check(t, r.Preload(t.Context(), env.Client()))
 		for _, key := range strings.Fields("a b c d e f") {
 			wantText(t, bySHA.Run(t.Context(), other, []string{key}), env.Prefix+key)
 		}

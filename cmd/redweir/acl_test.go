@@ -29,7 +29,7 @@ import (
 // leastACL returns the rules that the operations page gives its user.
 func leastACL(t *testing.T) []string {
 	page, err := os.ReadFile("../../docs/operations.md")
-	must(t, err)
+	suite.Check(t, err)
 	_, rules, _ := strings.Cut(string(page), "ACL SETUSER app ")
 	rules, _, _ = strings.Cut(rules, "```")
 	return strings.Fields(rules)
@@ -46,12 +46,12 @@ func grant(t *testing.T, env *suite.Env, name string, rules []string) string {
 		for _, rule := range rules {
 			err := server.Admin().ACLSetUser(t.Context(), name, strings.Replace(rule, "redweir:", env.Prefix, 1)).Err()
 			if rule != "+evalsha_ro" { // which Redis 6.2 lacks
-				must(t, err)
+				suite.Check(t, err)
 			}
 		}
 	}
 	u, err := url.Parse(env.Deployment.URL())
-	must(t, err)
+	suite.Check(t, err)
 	if env.Name == "sentinel" {
 		u.RawQuery += "&username=" + name + "&password=secret"
 	} else {
@@ -66,7 +66,7 @@ func TestLeastACLServesEveryPrimitive(t *testing.T) {
 		name := "app-" + strings.TrimSuffix(env.Prefix, ":")
 		address := grant(t, env, name, leastACL(t))
 		c, err := redweir.Open(t.Context(), address, redweir.WithPrefix(env.Prefix))
-		must(t, err)
+		suite.Check(t, err)
 		defer c.Close()
 		useLocks(t, env, c)
 		useLimits(t, c)
@@ -79,7 +79,7 @@ func TestLeastACLServesEveryPrimitive(t *testing.T) {
 		optional := regexp.MustCompile(`^(client|command|cluster$|cluster\|shards|config|slowlog)`)
 		for _, server := range dataServers(env.Deployment) {
 			denials, err := server.Admin().ACLLog(t.Context(), 1000).Result()
-			must(t, err)
+			suite.Check(t, err)
 			for _, d := range denials {
 				if d.Username == name && !optional.MatchString(d.Object) {
 					t.Errorf("denied: %s %q", d.Reason, d.Object)
@@ -134,7 +134,7 @@ func TestDoctorNamesEveryMissingRule(t *testing.T) {
 
 // succeeds returns a check for calls whose value does not matter.
 func succeeds(t *testing.T) func(any, error) {
-	return func(_ any, err error) { t.Helper(); must(t, err) }
+	return func(_ any, err error) { t.Helper(); suite.Check(t, err) }
 }
 
 func nothing(context.Context) error { return nil }
@@ -143,7 +143,7 @@ func useLocks(t *testing.T, env *suite.Env, c *redweir.Client) {
 	ctx, ok := t.Context(), succeeds(t)
 	mutex := lock.NewMutex(c, "m")
 	held, err := mutex.Lock(ctx)
-	must(t, err)
+	suite.Check(t, err)
 	waited := make(chan error, 1)
 	go func() { waited <- mutex.Do(ctx, nothing) }()
 	env.Eventually(t, "a waiter queues", func() bool {
@@ -151,18 +151,18 @@ func useLocks(t *testing.T, env *suite.Env, c *redweir.Client) {
 		return err == nil && info.Waiters == 1
 	})
 	ticket, err := mutex.Handoff(held, time.Minute)
-	must(t, err)
+	suite.Check(t, err)
 	held, err = mutex.Adopt(ctx, ticket)
-	must(t, err)
-	must(t, errors.Join(held.Unlock(), <-waited))
+	suite.Check(t, err)
+	suite.Check(t, errors.Join(held.Unlock(), <-waited))
 
 	rw, semaphore, latch := lock.NewRWMutex(c, "rw"), lock.NewSemaphore(c, "s", 2), lock.NewLatch(c, "l", 1)
-	must(t, errors.Join(rw.Do(ctx, nothing), rw.RDo(ctx, nothing), semaphore.SetSize(ctx, 3), semaphore.Do(ctx, 2, nothing)))
-	must(t, errors.Join(lock.NewMulti(c, []string{"a", "b"}).Do(ctx, nothing), lock.NewElection(c, "e").Run(ctx, nothing)))
+	suite.Check(t, errors.Join(rw.Do(ctx, nothing), rw.RDo(ctx, nothing), semaphore.SetSize(ctx, 3), semaphore.Do(ctx, 2, nothing)))
+	suite.Check(t, errors.Join(lock.NewMulti(c, []string{"a", "b"}).Do(ctx, nothing), lock.NewElection(c, "e").Run(ctx, nothing)))
 	ok(lock.NewOnce(c, "o").Do(ctx, lock.Every(time.Hour), nothing))
 	go func() { waited <- latch.Wait(ctx) }()
 	ok(latch.CountDown(ctx))
-	must(t, <-waited)
+	suite.Check(t, <-waited)
 }
 
 func useLimits(t *testing.T, c *redweir.Client) {
@@ -174,33 +174,33 @@ func useLimits(t *testing.T, c *redweir.Client) {
 	} {
 		l := limit.New(c, "api", policy)
 		d, err := l.Allow(ctx, "k")
-		must(t, errors.Join(err, l.Wait(ctx, "k"), l.Refund(ctx, d), l.Reset(ctx, "k")))
+		suite.Check(t, errors.Join(err, l.Wait(ctx, "k"), l.Refund(ctx, d), l.Reset(ctx, "k")))
 	}
 }
 
 func useStock(t *testing.T, c *redweir.Client) {
 	ctx, ok, sale := t.Context(), succeeds(t), stock.New(c, "sale")
 	one := map[string]int64{"x": 1}
-	must(t, sale.Create(ctx, stock.Config{Items: map[string]int64{"x": 5}, PerBuyer: 3, Events: true, Retention: time.Hour}))
+	suite.Check(t, sale.Create(ctx, stock.Config{Items: map[string]int64{"x": 5}, PerBuyer: 3, Events: true, Retention: time.Hour}))
 	ok(sale.Buy(ctx, stock.Order{ID: "1", Buyer: "b", Items: one}))
 	ok(sale.Reserve(ctx, stock.Order{ID: "2", Buyer: "b", Items: one}, time.Minute))
 	ok(sale.Confirm(ctx, "2"))
 	ok(sale.Refund(ctx, "1"))
 	ok(sale.Audit(ctx))
-	must(t, sale.Drain(ctx, func(context.Context, []stock.Event) error { return nil }))
-	must(t, errors.Join(sale.Restock(ctx, "van", one), sale.End(ctx), sale.Delete(ctx)))
+	suite.Check(t, sale.Drain(ctx, func(context.Context, []stock.Event) error { return nil }))
+	suite.Check(t, errors.Join(sale.Restock(ctx, "van", one), sale.End(ctx), sale.Delete(ctx)))
 }
 
 func useNumbersAndCache(t *testing.T, c *redweir.Client) {
 	ctx, ok, n := t.Context(), succeeds(t), counter.New(c, "n")
 	ok(n.Add(ctx, 1))
 	ok(n.AddOnce(ctx, "k", 1))
-	must(t, errors.Join(n.Set(ctx, 5), n.Delete(ctx)))
+	suite.Check(t, errors.Join(n.Set(ctx, 5), n.Delete(ctx)))
 	ok(counter.NewHash(c, "h").Field("f").Add(ctx, 1))
 	ok(counter.NewWindow(c, "w", 5, time.Minute).Add(ctx, 1))
 	ok(ids.NewSequence(c, "seq").Next(ctx))
 	ok(ids.NewSnowflake(c, "flake").Next(ctx))
 	entries := cache.New[int](c, "cache", time.Minute)
 	ok(entries.GetOrSet(ctx, "k", func(context.Context) (int, error) { return 1, nil }))
-	must(t, entries.Delete(ctx, "k"))
+	suite.Check(t, entries.Delete(ctx, "k"))
 }

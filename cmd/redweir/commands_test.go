@@ -28,9 +28,9 @@ func TestLocksAreListedShownAndBroken(t *testing.T) {
 	suite.Real(t, func(t *testing.T, env *suite.Env) {
 		u, c := on(t, env), env.Client()
 		held, err := lock.NewMutex(c, hostile, lock.WithLabel(hostile)).Lock(t.Context())
-		must(t, err)
+		suite.Check(t, err)
 		permits, err := lock.NewSemaphore(c, "gpu", 8).Acquire(t.Context(), 3)
-		must(t, err)
+		suite.Check(t, err)
 
 		u.run(0, "lock", "list").says(`"a\x1b]0;x\a\u009b2J\u202e\n" mutex`, "gpu semaphore").omits(hostileParts...)
 		u.run(0, "top", "--interval", "100ms").says("2 locks held", "SCRIPT CALLS/S", "gpu semaphore").omits(hostileParts...)
@@ -63,7 +63,7 @@ func TestLimitSharesUsageWithTheLibrary(t *testing.T) {
 	suite.Server(t, func(t *testing.T, env *suite.Env) {
 		u, c := on(t, env), env.Client()
 		paris, err := time.LoadLocation("Europe/Paris")
-		must(t, err)
+		suite.Check(t, err)
 		for specs, policy := range map[string]limit.Policy{
 			"-p token-bucket:1/1h:3":                         limit.TokenBucket(1, time.Hour, 3),
 			"-p fixed-window:3/1h":                           limit.FixedWindow(3, time.Hour),
@@ -76,7 +76,7 @@ func TestLimitSharesUsageWithTheLibrary(t *testing.T) {
 				return u.run(code, slices.Concat([]string{"limit", verb, "api", policy.String()}, strings.Fields(specs), flags)...)
 			}
 			_, err := limit.New(c, "api", policy).Allow(t.Context(), policy.String())
-			must(t, err)
+			suite.Check(t, err)
 			run(0, "show", "--json").says(`"remaining":2`)
 			run(0, "check", "--cost", "2").says("Allowed. 0 left")
 			run(2, "reset")
@@ -99,7 +99,7 @@ func TestStockFromCreateToDelete(t *testing.T) {
 		create := []string{"stock", "create", "spring", "phone=100", hostile + "=5", "--per-buyer", "2", "--per-item", "phone=2", "--closes", "2099-01-01T00:00:00+01:00"}
 		u.run(0, create...).says("is open", "2098-12-31T23:00:00Z").omits(hostileParts...)
 		_, err := stock.New(env.Client(), "spring").Buy(t.Context(), stock.Order{ID: "1", Buyer: "b", Items: map[string]int64{"phone": 2}})
-		must(t, err)
+		suite.Check(t, err)
 		u.run(0, create...).says("phone 98 0 2 100")
 		u.run(1, "stock", "create", "spring", "phone=1")
 		u.run(2, "stock", "create", "other", "phone=1", "phone=2")
@@ -114,7 +114,7 @@ func TestStockFromCreateToDelete(t *testing.T) {
 
 		for _, key := range env.Keys() {
 			if strings.HasSuffix(key, ":orders") {
-				must(t, env.Redis().HDel(t.Context(), key, "1").Err())
+				suite.Check(t, env.Redis().HDel(t.Context(), key, "1").Err())
 			}
 		}
 		u.run(1, "stock", "audit", "spring").omits("Everything adds up")
@@ -205,7 +205,7 @@ func TestEveryCommandHasHelpAndIsInTheReference(t *testing.T) {
 	t.Parallel()
 	u := offline(t)
 	page, err := os.ReadFile("../../docs/cli.md")
-	must(t, err)
+	suite.Check(t, err)
 	subcommand, flag := regexp.MustCompile(`(?m)^  ([a-z]+)  `), regexp.MustCompile(`(?m)^ +(?:-\w, )?(--[a-z-]+)`)
 	var visit func(path ...string)
 	visit = func(path ...string) {

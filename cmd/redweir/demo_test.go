@@ -25,7 +25,7 @@ func TestDemoNeedsNoServer(t *testing.T) {
 func TestDemoPassesAndRemovesOnlyItsOwnKeys(t *testing.T) {
 	t.Parallel()
 	suite.Real(t, func(t *testing.T, env *suite.Env) {
-		must(t, env.Redis().Set(t.Context(), env.Prefix+"demo-mine", "kept", 0).Err())
+		suite.Check(t, env.Redis().Set(t.Context(), env.Prefix+"demo-mine", "kept", 0).Err())
 		before := env.Snapshot()
 		var report struct{ OK bool }
 		if on(t, env).run(0, "demo", "--json").decode(&report); !report.OK {
@@ -40,7 +40,7 @@ func TestDemoPassesAndRemovesOnlyItsOwnKeys(t *testing.T) {
 func TestDemoCutsAHolderOffOverTLS(t *testing.T) {
 	t.Parallel()
 	server, err := redistest.StartTLSServer()
-	must(t, err)
+	suite.Check(t, err)
 	t.Cleanup(server.Stop)
 	offline(t).with("SSL_CERT_FILE="+server.CertFile()).run(0, "demo", "--url", server.URL()).says("lease is lost", "Every check passed")
 }
@@ -72,9 +72,9 @@ func TestDemoFailsWhenTheStoreIsTamperedWith(t *testing.T) {
 		word, _, _ := strings.Cut(strings.TrimPrefix(env.Keys()[0], env.Prefix), ":")
 		sale := stock.New(env.Client(redweir.WithPrefix(env.Prefix+word+":")), "flash")
 		for order, err := range sale.Orders(t.Context()) {
-			must(t, err)
+			suite.Check(t, err)
 			_, err = sale.Refund(t.Context(), order.ID)
-			must(t, err)
+			suite.Check(t, err)
 			break
 		}
 		demo.signal(syscall.SIGCONT).exits(1).says("✗", "A promise was broken")

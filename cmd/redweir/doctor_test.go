@@ -51,14 +51,14 @@ func TestDoctorFindsRisksAndWritesNothing(t *testing.T) {
 		for name, value := range map[string]string{
 			"maxmemory": "1gb", "maxmemory-policy": "volatile-lru", "appendonly": "no", "lua-time-limit": "60000", "slowlog-log-slower-than": "0",
 		} {
-			must(t, admin.ConfigSet(ctx, name, value).Err())
+			suite.Check(t, admin.ConfigSet(ctx, name, value).Err())
 		}
 		pipe := admin.Pipeline()
 		for i := range 1001 {
 			pipe.ScriptLoad(ctx, "return "+strconv.Itoa(i))
 		}
 		_, err := pipe.Exec(ctx)
-		must(t, err)
+		suite.Check(t, err)
 		u.run(0, "counter", "add", "n")
 		u.diagnose(1, map[string]string{"eviction": "fail", "persistence": "warn", "script cache": "warn", "time limit": "warn", "slow scripts": "warn"})
 		u.run(1, "doctor").says("noeviction", "counter/add", "1 failure")
@@ -75,13 +75,13 @@ func TestWhatAHostedServerHidesIsUnknown(t *testing.T) {
 func TestDoctorSeesAReplicaFallBehind(t *testing.T) {
 	t.Parallel()
 	group, err := redistest.StartSentinel(1)
-	must(t, err)
+	suite.Check(t, err)
 	t.Cleanup(group.Stop)
 	env, replica := suite.On(t, group), group.Replicas()[0]
 	u := on(t, env)
 	u.diagnose(0, map[string]string{"replicas": "ok"})
 	u.with("REDWEIR_URL="+replica.URL()).diagnose(1, map[string]string{"replicas": "fail"})
-	must(t, replica.Pause())
+	suite.Check(t, replica.Pause())
 	env.Eventually(t, "the replica lags", func() bool {
 		_, lag, _ := strings.Cut(topology.ParseInfo(env.Redis().Info(t.Context(), "replication").Val())["slave0"], "lag=")
 		lag, _, _ = strings.Cut(lag, ",")

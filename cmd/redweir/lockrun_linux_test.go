@@ -24,10 +24,10 @@ func (u user) underLock(script string, flags ...string) *process {
 // withLog gives scripts a file in $LOG, and returns what reads its words.
 func (u user) withLog() (user, func() string) {
 	name := filepath.Join(u.t.TempDir(), "log")
-	must(u.t, os.WriteFile(name, nil, 0o600))
+	suite.Check(u.t, os.WriteFile(name, nil, 0o600))
 	return u.with("LOG=" + name), func() string {
 		text, err := os.ReadFile(name)
-		must(u.t, err)
+		suite.Check(u.t, err)
 		return strings.Join(strings.Fields(string(text)), " ")
 	}
 }
@@ -72,7 +72,7 @@ func TestLockRunGivesUpWithoutRunning(t *testing.T) {
 	t.Parallel()
 	suite.Server(t, func(t *testing.T, env *suite.Env) {
 		held, err := lock.NewMutex(env.Client(), "job", lock.WithLabel("rival")).Lock(t.Context())
-		must(t, err)
+		suite.Check(t, err)
 		defer held.Unlock()
 		u := on(t, env)
 		u.underLock("echo ran", "--no-wait").exits(75).says("rival").prints("")
@@ -133,7 +133,7 @@ func TestChildIsDeadBeforeARivalStarts(t *testing.T) {
 					t.Errorf("the first child worked on: ...%s", log()[max(0, len(log())-80):])
 				}
 				if err := holder.cmd.Process.Signal(syscall.SIGCONT); !errors.Is(err, os.ErrProcessDone) {
-					must(t, err)
+					suite.Check(t, err)
 				}
 				holder.exits(c.code)
 			})

@@ -182,19 +182,19 @@ func (p *process) prints(want string) {
 
 func (p *process) decode(v any) {
 	p.t.Helper()
-	must(p.t, json.Unmarshal([]byte(p.out.String()), v))
+	suite.Check(p.t, json.Unmarshal([]byte(p.out.String()), v))
 }
 
 func (p *process) signal(sig os.Signal) *process {
 	p.t.Helper()
-	must(p.t, p.cmd.Process.Signal(sig))
+	suite.Check(p.t, p.cmd.Process.Signal(sig))
 	return p
 }
 
 // relay returns the URL of a loopback port that leads to env's server through a link.
 func relay(t *testing.T, env *suite.Env) (string, *faults.Link) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	suite.Check(t, err)
 	var copying sync.WaitGroup
 	t.Cleanup(func() { _ = listener.Close(); copying.Wait() })
 	link, dial := env.Link()
@@ -210,11 +210,4 @@ func relay(t *testing.T, env *suite.Env) (string, *faults.Link) {
 		}
 	})
 	return "redis://" + listener.Addr().String(), link
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -25,8 +25,8 @@ func folder(t *testing.T, files ...string) string {
 	dir := t.TempDir()
 	for i := 0; i < len(files); i += 2 {
 		name := filepath.Join(dir, files[i])
-		must(t, os.MkdirAll(filepath.Dir(name), 0o700))
-		must(t, os.WriteFile(name, []byte(files[i+1]), 0o600))
+		suite.Check(t, os.MkdirAll(filepath.Dir(name), 0o700))
+		suite.Check(t, os.WriteFile(name, []byte(files[i+1]), 0o600))
 	}
 	return dir + "/"
 }
@@ -76,16 +76,16 @@ func runAway(t *testing.T, env *suite.Env, server *redistest.Server) <-chan erro
 func TestScriptsAreManagedOnEveryPrimary(t *testing.T) {
 	t.Parallel()
 	cluster, err := redistest.StartCluster(3, 0, "--lua-time-limit", "300", "--slowlog-log-slower-than", "0", "--slowlog-max-len", "1000")
-	must(t, err)
+	suite.Check(t, err)
 	t.Cleanup(cluster.Stop)
 	env, nodes := suite.On(t, cluster), cluster.Primaries()
 	u, dir := on(t, env), folder(t, "site/visit.v2.lua", visit)
 	library, err := script.LoadFile(os.DirFS(dir), "site/visit.v2.lua")
-	must(t, err)
+	suite.Check(t, err)
 
 	u.run(0, "script", "load", dir).says("site/visit.v2 " + library.SHA())
 	u.run(0, "script", "list", dir).says("all 3")
-	must(t, nodes[0].Admin().ScriptFlush(t.Context()).Err())
+	suite.Check(t, nodes[0].Admin().ScriptFlush(t.Context()).Err())
 	u.run(0, "script", "list", dir).says(nodes[1].Addr, nodes[2].Addr).omits(nodes[0].Addr)
 	u.run(0, "script", "load").says("lock/acquire", "cache/")
 

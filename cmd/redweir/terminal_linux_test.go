@@ -24,15 +24,15 @@ func (u user) onTerminal(program string, args ...string) session {
 	t := u.t
 	t.Helper()
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
-	must(t, err)
+	suite.Check(t, err)
 	t.Cleanup(func() { _ = keyboard.Close() })
 	fd := int(keyboard.Fd())
-	must(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
-	must(t, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 80}))
+	suite.Check(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	suite.Check(t, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 80}))
 	number, err := unix.IoctlGetInt(fd, unix.TIOCGPTN)
-	must(t, err)
+	suite.Check(t, err)
 	tty, err := os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|syscall.O_NOCTTY, 0)
-	must(t, err)
+	suite.Check(t, err)
 	defer tty.Close()
 
 	cmd := exec.Command(program, args...)
@@ -46,7 +46,7 @@ func (s session) after(phrase, keys string) session {
 	s.t.Helper()
 	s.says(phrase)
 	_, err := s.keyboard.WriteString(keys)
-	must(s.t, err)
+	suite.Check(s.t, err)
 	return s
 }
 
@@ -80,13 +80,13 @@ func TestDestructiveCommandsAsk(t *testing.T) {
 
 		mutex := lock.NewMutex(env.Client(), "job", lock.WithLabel("first"))
 		held, err := mutex.Lock(t.Context())
-		must(t, err)
+		suite.Check(t, err)
 		asking := u.onTerminal(u.binary, "lock", "break", "job", "--now").after("first", "")
-		must(t, held.Unlock())
+		suite.Check(t, held.Unlock())
 		held, err = mutex.Lock(t.Context())
-		must(t, err)
+		suite.Check(t, err)
 		asking.after("[y/N]", "y\n").exits(1).says("changed hands")
-		must(t, held.Unlock())
+		suite.Check(t, held.Unlock())
 	})
 }
 
@@ -96,8 +96,8 @@ func TestTopIsLiveOnATerminal(t *testing.T) {
 		u := on(t, env).with("NO_COLOR=yes")
 		top := u.onTerminal(u.binary, "top", "--interval", "100ms").after("PRIMARY", "")
 		held, err := lock.NewMutex(env.Client(), "newcomer\x1b]0;x\a").Lock(t.Context())
-		must(t, err)
+		suite.Check(t, err)
 		top.after("newcomer", "q").exits(0).omits("\x1b]0;x", "\x1b[36m", ";36m")
-		must(t, held.Unlock())
+		suite.Check(t, held.Unlock())
 	})
 }

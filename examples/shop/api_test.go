@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/internal/suite"
 	"github.com/redweir/redweir/redweirtest"
 	"github.com/redweir/redweir/stock"
 )
@@ -21,9 +22,9 @@ type asker func(key, request string, status int, body string)
 func replicaOn(t *testing.T, c *redweir.Client, db *database) asker {
 	t.Helper()
 	s, err := openShop(t.Context(), c, db, time.Minute)
-	must(t, err)
+	suite.Check(t, err)
 	api, err := s.api()
-	must(t, err)
+	suite.Check(t, err)
 	return func(key, request string, status int, body string) {
 		t.Helper()
 		parts := strings.SplitN(request+" ", " ", 3)
@@ -48,7 +49,7 @@ func TestARepeatedOrderKeepsItsNumberAndPriceOnAnyReplica(t *testing.T) {
 		b("ann", "POST /orders/x/payment", http.StatusOK, `"sold"`)
 
 		_, err := db.ExecContext(t.Context(), `UPDATE products SET cents = 2000 WHERE name = 'case'`)
-		must(t, err)
+		suite.Check(t, err)
 		b("", "GET /products", http.StatusOK, `"case":{"cents":1900`)
 		time.Sleep(2 * time.Minute)
 		b("", "GET /products", http.StatusOK, `"case":{"cents":2000`)
@@ -101,7 +102,7 @@ func TestKeysAndAddressesAreLimited(t *testing.T) {
 
 func TestALostSaleIsNotSoldAgain(t *testing.T) {
 	db := newDatabase(t)
-	must(t, db.record(t.Context(), []stock.Event{event(1, 1, stock.Sold)}))
+	suite.Check(t, db.record(t.Context(), []stock.Event{event(1, 1, stock.Sold)}))
 	if _, err := openShop(t.Context(), redweirtest.New(t), db, time.Minute); !errors.Is(err, stock.ErrNoSale) {
 		t.Fatalf("opening on an empty server gave %v", err)
 	}

@@ -14,13 +14,6 @@ import (
 
 func TestMain(m *testing.M) { suite.Main(m, replica) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // urlIn reads the line that run prints.
 func urlIn(line string) string { return strings.TrimSpace(strings.TrimPrefix(line, "serving on ")) }
 
@@ -51,7 +44,7 @@ func TestItRunsWithNoServerExportsMetricsAndStops(t *testing.T) {
 		ended <- err
 	}()
 	line, err := bufio.NewReader(printed).ReadString('\n')
-	must(t, err)
+	suite.Check(t, err)
 
 	if status, reply, err := send(ctx, "ann", http.MethodPut, urlIn(line)+"/orders/x", `{"phone":1}`); status != http.StatusOK {
 		t.Fatal(status, reply, err)
@@ -60,7 +53,7 @@ func TestItRunsWithNoServerExportsMetricsAndStops(t *testing.T) {
 		t.Fatal(metrics, err)
 	}
 	stop()
-	must(t, <-ended)
+	suite.Check(t, <-ended)
 }
 
 func TestADatabaseThatWouldOutliveItsSaleIsRefused(t *testing.T) {

@@ -36,10 +36,10 @@ func TestTheDatabaseAgreesWithTheSaleAfterAReplicaIsKilled(t *testing.T) {
 			load.urls = append(load.urls, urlIn(p.Line()))
 		}
 		c, err := redweir.Open(ctx, env.Deployment.URL())
-		must(t, err)
+		suite.Check(t, err)
 		defer c.Close()
 		db, err := openDatabase(ctx, path)
-		must(t, err)
+		suite.Check(t, err)
 		defer db.Close()
 
 		// The leader is killed once it has settled, while customers keep coming.
@@ -57,7 +57,7 @@ func TestTheDatabaseAgreesWithTheSaleAfterAReplicaIsKilled(t *testing.T) {
 		var status stock.Status
 		env.Eventually(t, "unpaid orders expire and every event is copied", func() bool {
 			status, err = sale.Status(ctx)
-			must(t, err)
+			suite.Check(t, err)
 			return status.Backlog == 0 && status.Levels["cable"].Reserved == 0 // every order has a cable
 		})
 		env.Eventually(t, "another leader settles the rest", func() bool {
@@ -65,7 +65,7 @@ func TestTheDatabaseAgreesWithTheSaleAfterAReplicaIsKilled(t *testing.T) {
 		})
 		for _, p := range slices.Delete(replicas, victim, victim+1) {
 			p.Send("stop")
-			must(t, p.Wait())
+			suite.Check(t, p.Wait())
 		}
 
 		checkOrders(t, db, sale, load.told)
@@ -87,10 +87,10 @@ func checkOrders(t *testing.T, db *database, sale *stock.Sale, told map[string]o
 	}
 	orders, told := 0, maps.Clone(told)
 	for rec, err := range sale.Orders(t.Context()) {
-		must(t, err)
+		suite.Check(t, err)
 		orders++
 		items, err := json.Marshal(rec.Items)
-		must(t, err)
+		suite.Check(t, err)
 		row := query[string](t, db, `SELECT concat_ws(' ', number, cents, state, buyer, items) FROM orders WHERE id = ?`, rec.ID)
 		if want := fmt.Sprintf("%s %s %s %s", rec.Note, rec.State, rec.Buyer, items); row != want {
 			t.Errorf("the database has %q, and the sale %q", row, want)
@@ -109,7 +109,7 @@ func checkOrders(t *testing.T, db *database, sale *stock.Sale, told map[string]o
 // checkTotals compares the units and the money in the database with the sale's levels.
 func checkTotals(t *testing.T, db *database, status stock.Status) {
 	products, err := db.catalogue(t.Context())
-	must(t, err)
+	suite.Check(t, err)
 	var takings int64
 	for name, p := range products {
 		sold := query[int64](t, db, `SELECT coalesce(sum(items ->> ?), 0) FROM orders WHERE state = 'sold'`, name)

@@ -22,7 +22,7 @@ func TestEveryConcurrentCallRunsOnceAndGetsItsOwnReply(t *testing.T) {
 		for name, op := range map[string]*batch.Op{"once": addOnce, "merged": addMerged, "confirmed": addConfirmed} {
 			var seen [keys][each]int
 			key := func(k int) string { return env.Prefix + name + strconv.Itoa(k) }
-			must(t, errors.Join(together(keys*each, func(i int) error {
+			suite.Check(t, errors.Join(together(keys*each, func(i int) error {
 				result, err := do(t.Context(), c, op, key(i%keys), "1")
 				seen[i%keys][i/keys] = int(result.Reply.Int()) + result.Rank
 				return err
@@ -40,7 +40,7 @@ func TestEveryConcurrentCallRunsOnceAndGetsItsOwnReply(t *testing.T) {
 func TestALoneCallIsSentAtOnce(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c, began := env.Client(), time.Now()
-		must(t, errors.Join(try(c, addOnce, "a"), try(c, addConfirmed, "a"), try(c, addOnce, "a")))
+		suite.Check(t, errors.Join(try(c, addOnce, "a"), try(c, addConfirmed, "a"), try(c, addOnce, "a")))
 		if waited := time.Since(began); waited != 0 {
 			t.Fatalf("the calls waited for %v", waited)
 		}
@@ -50,13 +50,13 @@ func TestALoneCallIsSentAtOnce(t *testing.T) {
 // behindAFlight returns a client whose lane for op is busy for the next millisecond.
 func behindAFlight(t *testing.T, env *suite.Env, op *batch.Op) (*redweir.Client, func() int) {
 	c, link := env.Faulty()
-	must(t, try(c, op, "warm"))
+	suite.Check(t, try(c, op, "warm"))
 	delayed := link.DelayReply("", time.Millisecond)
 	first := background(func() error { return try(c, op, "warm") })
 	<-delayed
 	before := link.Scripts()
 	return c, func() int {
-		must(t, <-first)
+		suite.Check(t, <-first)
 		return link.Scripts() - before
 	}
 }
@@ -64,7 +64,7 @@ func behindAFlight(t *testing.T, env *suite.Env, op *batch.Op) (*redweir.Client,
 func TestCallsThatArriveDuringAFlightShareOneScriptCall(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c, scriptCalls := behindAFlight(t, env, addOnce)
-		must(t, errors.Join(together(200, func(i int) error { return try(c, addOnce, "key"+strconv.Itoa(i%50)) })...))
+		suite.Check(t, errors.Join(together(200, func(i int) error { return try(c, addOnce, "key"+strconv.Itoa(i%50)) })...))
 		if n := scriptCalls(); n != 1 {
 			t.Fatalf("200 calls on 50 keys took %d script calls", n)
 		}
@@ -74,7 +74,7 @@ func TestCallsThatArriveDuringAFlightShareOneScriptCall(t *testing.T) {
 func TestABatchIsCappedByItsCost(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c, scriptCalls := behindAFlight(t, env, addOnce)
-		must(t, errors.Join(together(20, func(int) error {
+		suite.Check(t, errors.Join(together(20, func(int) error {
 			heavy := call(addOnce, "key", "1")
 			heavy.Cost = 498 // two fill a script call
 			_, err := inner(c).Runner().Do(t.Context(), heavy)
@@ -91,7 +91,7 @@ func TestOneCallersFaultNeverFailsAnother(t *testing.T) {
 	suite.Run(t, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
 		good, hash := env.Prefix+"{a}good", env.Prefix+"{a}hash"
-		must(t, env.Redis().HSet(t.Context(), hash, "field", "value").Err())
+		suite.Check(t, env.Redis().HSet(t.Context(), hash, "field", "value").Err())
 		oversized := call(addOnce, good, "1")
 		oversized.Args = make([]string, batch.MaxArgs+1)
 		cases := []struct {
@@ -130,7 +130,7 @@ func TestACallerWhoseContextEndsBeforeTheSendIsDropped(t *testing.T) {
 			if i%2 == 0 {
 				wantUnrun(t, err, context.DeadlineExceeded)
 			} else {
-				must(t, err)
+				suite.Check(t, err)
 			}
 		}
 		wantNumber(t, env.Redis(), "key", 5)
@@ -148,13 +148,13 @@ func TestAStalledLaneDelaysNoOther(t *testing.T) {
 			began := time.Now()
 			for _, other := range lanes {
 				if other != stalled {
-					must(t, try(c, other, "quick"))
+					suite.Check(t, try(c, other, "quick"))
 				}
 			}
 			if waited := time.Since(began); waited != 0 {
 				t.Fatalf("lane %d held the others up for %v", stalled.Lane, waited)
 			}
-			must(t, <-done)
+			suite.Check(t, <-done)
 		}
 	})
 }
@@ -165,8 +165,8 @@ func TestAStalledBatchIsOvertaken(t *testing.T) {
 		swallowed := link.SwallowReply("")
 		stalled := background(func() error { return try(c, addOnce, "slow") })
 		<-swallowed
-		must(t, tryFor(50*time.Millisecond, c, addOnce, "quick"))
-		wantError(t, <-stalled, redweir.ErrOutcomeUnknown)
+		suite.Check(t, tryFor(50*time.Millisecond, c, addOnce, "quick"))
+		suite.WantErr(t, <-stalled, redweir.ErrOutcomeUnknown)
 	})
 }
 
@@ -182,8 +182,8 @@ func TestCallsThatDoNotFitInAStalledBatchOvertakeIt(t *testing.T) {
 		inner(c).Runner().DoAll(ctx, []batch.Call{slow, call(addOnce, "quick", "1")}, func(i int, _ batch.Result, err error) {
 			failures[i] = err
 		})
-		wantError(t, failures[0], redweir.ErrOutcomeUnknown)
-		must(t, failures[1])
+		suite.WantErr(t, failures[0], redweir.ErrOutcomeUnknown)
+		suite.Check(t, failures[1])
 	})
 }
 
@@ -191,8 +191,8 @@ func TestCallersOfAFrozenServerAreRefusedOrReleasedByTheirContext(t *testing.T) 
 	t.Parallel()
 	suite.Own(t, nil, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
-		must(t, try(c, addMerged, "key"))
-		must(t, env.Server.Pause())
+		suite.Check(t, try(c, addMerged, "key"))
+		suite.Check(t, env.Server.Pause())
 
 		// In groups, since a goroutine for each would take gigabytes under the race detector.
 		const groups, each = 1000, 100
@@ -221,7 +221,7 @@ func TestCallersOfAFrozenServerAreRefusedOrReleasedByTheirContext(t *testing.T) 
 			t.Fatalf("only %d calls were refused", overloaded)
 		}
 
-		must(t, env.Server.Resume())
+		suite.Check(t, env.Server.Resume())
 		env.Eventually(t, "calls are taken again", func() bool { return try(c, addMerged, "other") == nil })
 		if n := number(t, env.Redis(), "key") - 1; n > unknown {
 			t.Fatalf("%d calls ran, but only %d were told that they might have", n, unknown)
@@ -245,13 +245,13 @@ func TestCloseFailsQueuedCallsAndLeavesNoGoroutine(t *testing.T) {
 		})
 		synctest.Wait()
 
-		must(t, c.Close())
+		suite.Check(t, c.Close())
 		landed()
 		wantUnrun(t, <-queued, redweir.ErrClosed)
 		wantUnrun(t, <-waiting, redweir.ErrClosed)
 		wantUnrun(t, try(c, put, "key"), redweir.ErrClosed)
 		wantNumber(t, env.Redis(), "key", 0)
-		must(t, c.Close())
+		suite.Check(t, c.Close())
 	})
 }
 
@@ -271,7 +271,7 @@ func TestCloseAmidTrafficLosesNoCall(t *testing.T) {
 			})...)
 		})
 		env.Eventually(t, "calls are flowing", func() bool { return number(t, env.Redis(), key) > 100 })
-		must(t, c.Close())
+		suite.Check(t, c.Close())
 		wantUnrun(t, <-stopped, redweir.ErrClosed)
 		total := 0
 		for _, n := range done {

@@ -21,7 +21,7 @@ func keysOn(t *testing.T, d *redistest.Cluster, primary *redistest.Server, n int
 	for i := 0; len(keys) < n; i++ {
 		key := "{" + t.Name() + strconv.Itoa(i) + "}"
 		_, owner, err := d.Locate(key)
-		if must(t, err); owner == primary {
+		if suite.Check(t, err); owner == primary {
 			keys = append(keys, key)
 		}
 	}
@@ -54,22 +54,22 @@ func callsFollowAMigration(t *testing.T, d *redistest.Cluster, env *suite.Env) {
 	stays, goes, fresh := tag+"stays", tag+"goes", tag+"fresh"
 	all := []string{stays, goes, fresh}
 	flood := func(keys ...string) {
-		must(t, errors.Join(together(20*len(keys), func(i int) error { return tryFor(long, c, addOnce, keys[i%len(keys)]) })...))
+		suite.Check(t, errors.Join(together(20*len(keys), func(i int) error { return tryFor(long, c, addOnce, keys[i%len(keys)]) })...))
 	}
 	flood(stays, goes)
 
 	slot, _, err := d.Locate(tag)
-	must(t, err)
+	suite.Check(t, err)
 	migration, err := d.MigrateSlot(slot, to)
-	must(t, err)
-	must(t, migration.MoveKeys(goes))
+	suite.Check(t, err)
+	suite.Check(t, migration.MoveKeys(goes))
 	flood(all...)
 	// Its receipt is on neither side, so it has to wait for the end.
 	split := background(func() error { return tryFor(long, c, addConfirmed, stays) })
 	tried := refusals(from, "TRYAGAIN") + refusals(to, "TRYAGAIN")
 	env.Eventually(t, "it is told to try again", func() bool { return refusals(from, "TRYAGAIN")+refusals(to, "TRYAGAIN") > tried })
-	must(t, migration.Finish())
-	must(t, <-split)
+	suite.Check(t, migration.Finish())
+	suite.Check(t, <-split)
 	flood(all...)
 
 	for i, want := range []int{61, 60, 40} {
@@ -80,12 +80,12 @@ func callsFollowAMigration(t *testing.T, d *redistest.Cluster, env *suite.Env) {
 func aStalledNodeHoldsUpOnlyItsOwnKeys(t *testing.T, d *redistest.Cluster, env *suite.Env) {
 	c, stalled := env.Client(), d.Primaries()[0]
 	slow, quick := keyOn(t, d, stalled), keyOn(t, d, d.Primaries()[1])
-	must(t, errors.Join(try(c, addConfirmed, slow), try(c, addConfirmed, quick)))
-	must(t, stalled.Pause())
+	suite.Check(t, errors.Join(try(c, addConfirmed, slow), try(c, addConfirmed, quick)))
+	suite.Check(t, stalled.Pause())
 	held := background(func() error { return tryFor(long, c, addConfirmed, slow) })
 	err := errors.Join(together(50, func(int) error { return try(c, addConfirmed, quick) })...)
 	waiting := len(held) == 0
-	must(t, errors.Join(stalled.Resume(), err, <-held))
+	suite.Check(t, errors.Join(stalled.Resume(), err, <-held))
 	if !waiting {
 		t.Fatal("the stalled node answered")
 	}
@@ -124,7 +124,7 @@ func mixingStopsAtCrossSlot(t *testing.T, d *redistest.Cluster, env *suite.Env) 
 	rdb.AddHook(posing{})
 	c, keys, before := env.ClientOn(rdb), keysOn(t, d, node, 5), refusals(node, "CROSSSLOT")
 	for range 3 {
-		must(t, errors.Join(addToAll(t, c, keys)...))
+		suite.Check(t, errors.Join(addToAll(t, c, keys)...))
 	}
 	if n := refusals(node, "CROSSSLOT") - before; n != 1 {
 		t.Fatalf("met CROSSSLOT %d times, want once", n)
@@ -138,33 +138,33 @@ func twoSlotsFailOnlyTheirCall(t *testing.T, d *redistest.Cluster, env *suite.En
 	keys := keysOn(t, d, d.Primaries()[0], 2)
 	failures := addToAll(t, env.Client(), keys, batch.Call{Op: addOnce, Keys: keys, Args: []string{"1"}})
 	wantUnrun(t, failures[0])
-	wantMention(t, failures[0], "CROSSSLOT")
-	must(t, errors.Join(failures[1:]...))
+	suite.WantMention(t, failures[0], "CROSSSLOT")
+	suite.Check(t, errors.Join(failures[1:]...))
 	wantNumber(t, env.Redis(), keys[0], 1)
 }
 
 func aPlainClientIsTold(t *testing.T, d *redistest.Cluster, _ *suite.Env) {
 	err := try(suite.On(t, d.Primaries()[0]).Client(), addOnce, keyOn(t, d, d.Primaries()[1]))
 	wantUnrun(t, err)
-	wantMention(t, err, "ClusterClient")
+	suite.WantMention(t, err, "ClusterClient")
 }
 
 func wakeUpsFollowAMigration(t *testing.T, d *redistest.Cluster, env *suite.Env) {
 	c, from, to := env.Client(), d.Primaries()[1], d.Primaries()[2]
 	key := keyOn(t, d, from)
-	must(t, try(c, addOnce, key))
+	suite.Check(t, try(c, addOnce, key))
 	listener := inner(c).Hub().Follow(key, key)
 	defer listener.Close()
 	wantWoken(t, listener)
 
 	slot, _, err := d.Locate(key)
-	must(t, err)
+	suite.Check(t, err)
 	migration, err := d.MigrateSlot(slot, to)
-	must(t, err)
-	must(t, migration.Finish())
-	must(t, try(c, addOnce, key))
+	suite.Check(t, err)
+	suite.Check(t, migration.Finish())
+	suite.Check(t, try(c, addOnce, key))
 	env.Eventually(t, "only the new node has the subscription", func() bool {
-		must(t, listener.Wait(t.Context(), time.Millisecond))
+		suite.Check(t, listener.Wait(t.Context(), time.Millisecond))
 		return subscribers(from.Admin(), key) == 0 && subscribers(to.Admin(), key) == 1
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"embed"
 	"errors"
 	"net"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -60,38 +59,13 @@ func tryFor(d time.Duration, c *redweir.Client, op *batch.Op, key string) error 
 // long is a deadline that only a broken call meets.
 const long = 45 * time.Second
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // wantUnrun checks for an error that says that nothing happened.
 func wantUnrun(t *testing.T, err error, causes ...error) {
 	t.Helper()
 	if err == nil || errors.Is(err, redweir.ErrOutcomeUnknown) {
 		t.Fatalf("got %v, want an error that says that nothing happened", err)
 	}
-	wantError(t, err, causes...)
-}
-
-func wantError(t *testing.T, err error, causes ...error) {
-	t.Helper()
-	for _, cause := range causes {
-		if !errors.Is(err, cause) {
-			t.Fatalf("got %v, want %q", err, cause)
-		}
-	}
-}
-
-func wantMention(t *testing.T, err error, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if err == nil || !strings.Contains(err.Error(), word) {
-			t.Fatalf("got %v, want an error that mentions %q", err, word)
-		}
-	}
+	suite.WantErr(t, err, causes...)
 }
 
 // number reads a key; a missing one is 0.
@@ -99,7 +73,7 @@ func number(t *testing.T, rdb redis.Cmdable, key string) int {
 	t.Helper()
 	n, err := rdb.Get(context.Background(), key).Int()
 	if !errors.Is(err, redis.Nil) {
-		must(t, err)
+		suite.Check(t, err)
 	}
 	return n
 }
@@ -133,7 +107,7 @@ func background(f func() error) <-chan error {
 func start[D redistest.Deployment](t *testing.T, launch func() (D, error)) (D, *suite.Env) {
 	t.Helper()
 	d, err := launch()
-	must(t, err)
+	suite.Check(t, err)
 	t.Cleanup(d.Stop)
 	return d, suite.On(t, d)
 }
@@ -146,7 +120,7 @@ func addReplica(t *testing.T, env *suite.Env) *redistest.Server {
 		return redistest.StartServer("--replicaof", host, port)
 	})
 	marker := env.Prefix + "replicated:" + replica.Addr
-	must(t, env.Redis().Set(t.Context(), marker, 1, 0).Err())
+	suite.Check(t, env.Redis().Set(t.Context(), marker, 1, 0).Err())
 	env.Eventually(t, "the replica follows", func() bool {
 		n := env.Redis().Incr(t.Context(), marker).Val()
 		time.Sleep(20 * time.Millisecond)

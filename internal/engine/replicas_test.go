@@ -19,11 +19,11 @@ import (
 func wantRefused(t *testing.T, c *redweir.Client, primary *redistest.Server) {
 	t.Helper()
 	const key = "key"
-	wantError(t, try(c, addConfirmed, key), redweir.ErrNoReplica)
+	suite.WantErr(t, try(c, addConfirmed, key), redweir.ErrNoReplica)
 	before := number(t, primary.Admin(), key)
 	err := try(c, addConfirmed, key)
 	wantUnrun(t, err, redweir.ErrNoReplica)
-	wantMention(t, err, "WithReplicas", "WithReplicaGrace")
+	suite.WantMention(t, err, "WithReplicas", "WithReplicaGrace")
 	wantNumber(t, primary.Admin(), key, before)
 }
 
@@ -36,21 +36,21 @@ func TestAConfirmedWriteIsOnAReplicaThatJoinedLater(t *testing.T) {
 	t.Parallel()
 	suite.Own(t, nil, func(t *testing.T, env *suite.Env) {
 		c, link := env.Faulty()
-		must(t, try(c, addConfirmed, "key"))
+		suite.Check(t, try(c, addConfirmed, "key"))
 		replica := addReplica(t, env)
 		time.Sleep(150 * time.Millisecond) // the count is this old at most
-		must(t, try(c, addConfirmed, "key"))
+		suite.Check(t, try(c, addConfirmed, "key"))
 		wantNumber(t, replica.Admin(), "key", 2)
 
 		// A replay writes nothing new, and is on a fresh connection: WAIT must not pass by default.
-		must(t, replica.Pause())
+		suite.Check(t, replica.Pause())
 		link.DropReply("")
-		wantError(t, try(c, addConfirmed, "key"), redweir.ErrOutcomeUnknown, redweir.ErrNoReplica)
+		suite.WantErr(t, try(c, addConfirmed, "key"), redweir.ErrOutcomeUnknown, redweir.ErrNoReplica)
 		wantRefused(t, c, env.Server)
-		wantError(t, try(c, putRenewal, "renewal"), redweir.ErrNoReplica)
-		must(t, errors.Join(try(c, addOnce, "limit"), try(c, put, "release")))
+		suite.WantErr(t, try(c, putRenewal, "renewal"), redweir.ErrNoReplica)
+		suite.Check(t, errors.Join(try(c, addOnce, "limit"), try(c, put, "release")))
 
-		must(t, replica.Resume())
+		suite.Check(t, replica.Resume())
 		awaitWrites(t, env, c, "key")
 	})
 }
@@ -60,9 +60,9 @@ func TestAMajorityOfTheShardConfirms(t *testing.T) {
 	suite.Own(t, nil, func(t *testing.T, env *suite.Env) {
 		replicas := []*redistest.Server{addReplica(t, env), addReplica(t, env), addReplica(t, env)}
 		c := env.Client()
-		must(t, try(c, addConfirmed, "key"))
+		suite.Check(t, try(c, addConfirmed, "key"))
 		replicas[0].Kill()
-		must(t, try(c, addConfirmed, "key"))
+		suite.Check(t, try(c, addConfirmed, "key"))
 		replicas[1].Kill()
 		wantRefused(t, c, env.Server)
 	})
@@ -75,13 +75,13 @@ func TestWithNobodyToAskTheCountFallsOnlyByOption(t *testing.T) {
 		strict, graceful := env.Client(), env.Client(redweir.WithReplicaGrace(time.Second))
 		fixed, none := env.Client(redweir.WithReplicas(1)), env.Client(redweir.WithReplicas(0))
 		for _, c := range []*redweir.Client{strict, graceful, fixed, none} {
-			must(t, try(c, addConfirmed, "key"))
+			suite.Check(t, try(c, addConfirmed, "key"))
 		}
 		wantUnrun(t, try(env.Client(redweir.WithReplicas(3)), addConfirmed, "key"), redweir.ErrNoReplica)
 
 		replica.Kill()
-		must(t, try(none, addConfirmed, "key"))
-		wantError(t, try(graceful, addConfirmed, "key"), redweir.ErrNoReplica)
+		suite.Check(t, try(none, addConfirmed, "key"))
+		suite.WantErr(t, try(graceful, addConfirmed, "key"), redweir.ErrNoReplica)
 		awaitWrites(t, env, graceful, "key")
 		wantRefused(t, fixed, env.Server)
 
@@ -102,7 +102,7 @@ func TestTheCountFallsWhenTheSentinelsAgree(t *testing.T) {
 	var log suite.Output
 	clients := []*redweir.Client{env.Client(log.AsLog()), env.Client(redweir.WithSentinels(d.FailoverOptions()))}
 	for _, c := range clients {
-		must(t, try(c, addConfirmed, "key"))
+		suite.Check(t, try(c, addConfirmed, "key"))
 	}
 	for _, replica := range d.Replicas() {
 		replica.Kill()
@@ -113,7 +113,7 @@ func TestTheCountFallsWhenTheSentinelsAgree(t *testing.T) {
 	if log.Count("replica count fell") < 2 {
 		t.Fatalf("the falls were not logged: %s", &log)
 	}
-	must(t, tryFor(long, env.Client(), addConfirmed, "key"))
+	suite.Check(t, tryFor(long, env.Client(), addConfirmed, "key"))
 }
 
 func TestAPrimaryThatIsCutOffFromItsSentinelsConfirmsNothing(t *testing.T) {
@@ -124,11 +124,11 @@ func TestAPrimaryThatIsCutOffFromItsSentinelsConfirmsNothing(t *testing.T) {
 		return suite.On(t, old).Client(redweir.WithSentinels(d.FailoverOptions()))
 	}
 	c, following := stranded(), env.Client()
-	must(t, errors.Join(try(c, addConfirmed, "key"), try(following, addConfirmed, "key")))
+	suite.Check(t, errors.Join(try(c, addConfirmed, "key"), try(following, addConfirmed, "key")))
 
-	must(t, d.Isolate(old))
+	suite.Check(t, d.Isolate(old))
 	env.Eventually(t, "it is replaced", func() bool {
-		wantError(t, try(c, addConfirmed, "key"), redweir.ErrNoReplica)
+		suite.WantErr(t, try(c, addConfirmed, "key"), redweir.ErrNoReplica)
 		return d.Primaries()[0] != old
 	})
 	wantRefused(t, c, old)
@@ -163,7 +163,7 @@ func underLoad(t *testing.T, env *suite.Env, clients []*redweir.Client, fault fu
 		env.Eventually(t, "calls are flowing", func() bool { return told[0].done.Load() > 5 })
 		fault()
 	}()
-	must(t, <-finished)
+	suite.Check(t, <-finished)
 	for i := range keys {
 		told[i].check(t, number(t, env.NewRedis(nil), key(i)))
 	}
@@ -192,22 +192,22 @@ func TestASentinelFailoverLosesAndRepeatsNoConfirmedWrite(t *testing.T) {
 func TestAFailoverByHandLosesNoWriteThatTheOtherReplicaConfirmed(t *testing.T) {
 	d, env := startSentinel(t, 2)
 	underLoad(t, env, []*redweir.Client{env.Client(), env.Client(redweir.WithSentinels(d.FailoverOptions()))}, func() {
-		must(t, d.Failover())
-		must(t, d.Ready())
+		suite.Check(t, d.Failover())
+		suite.Check(t, d.Ready())
 	})
 }
 
 func TestOneSilentReplicaOfTwoDoesNotStopWrites(t *testing.T) {
 	d, env := startSentinel(t, 2)
 	c := env.Client()
-	must(t, try(c, addConfirmed, "key"))
+	suite.Check(t, try(c, addConfirmed, "key"))
 	// The Sentinels can then never agree that it is down.
 	for _, sentinel := range d.Sentinels() {
-		must(t, sentinel.Admin().Do(t.Context(), "SENTINEL", "SET", redistest.MasterName, "down-after-milliseconds", "3600000").Err())
+		suite.Check(t, sentinel.Admin().Do(t.Context(), "SENTINEL", "SET", redistest.MasterName, "down-after-milliseconds", "3600000").Err())
 	}
-	must(t, d.Replicas()[0].Pause())
+	suite.Check(t, d.Replicas()[0].Pause())
 	for range 20 {
-		must(t, tryFor(long, c, addConfirmed, "key"))
+		suite.Check(t, tryFor(long, c, addConfirmed, "key"))
 	}
 	wantNumber(t, d.Primaries()[0].Admin(), "key", 21)
 }
@@ -216,8 +216,8 @@ func TestAWriteWithTimeToSpareWaitsOutAPlannedFailover(t *testing.T) {
 	d, env := startSentinel(t, 1)
 	rdb := env.NewRedis(nil)
 	c := env.ClientOn(rdb)
-	must(t, try(c, addConfirmed, "key"))
-	must(t, d.Failover())
+	suite.Check(t, try(c, addConfirmed, "key"))
+	suite.Check(t, d.Failover())
 	heir := info(d.Primaries()[0], "server")["run_id"]
 	env.Eventually(t, "go-redis has moved to the new primary", func() bool {
 		pipe := rdb.Pipeline()
@@ -225,7 +225,7 @@ func TestAWriteWithTimeToSpareWaitsOutAPlannedFailover(t *testing.T) {
 		_, _ = pipe.Exec(t.Context())
 		return strings.Contains(about.Val(), heir)
 	})
-	must(t, tryFor(long, c, addConfirmed, "key"))
+	suite.Check(t, tryFor(long, c, addConfirmed, "key"))
 	wantNumber(t, d.Primaries()[0].Admin(), "key", 2)
 }
 
@@ -239,9 +239,9 @@ func TestAClusterFailoverLosesAndRepeatsNoConfirmedWrite(t *testing.T) {
 	replicaReads := env.Tuned(func(o *redis.UniversalOptions) { o.RouteRandomly = true })
 	underLoad(t, env, []*redweir.Client{env.Client(), replicaReads.Client()}, func() {
 		_, old, err := d.Locate(env.Prefix + "load0")
-		must(t, err)
+		suite.Check(t, err)
 		heir := d.ReplicasOf(old)[0]
-		must(t, d.Failover(heir))
+		suite.Check(t, d.Failover(heir))
 		heir.Kill()
 	})
 }
@@ -250,11 +250,11 @@ func TestInAClusterTheCountFallsOnlyWhenThePrimariesAgree(t *testing.T) {
 	d, env := startReplicatedCluster(t)
 	c, primaries := env.Client(), d.Primaries()
 	bereft, cutOff := keyOn(t, d, primaries[0]), keyOn(t, d, primaries[1])
-	must(t, errors.Join(try(c, addConfirmed, bereft), try(c, addConfirmed, cutOff)))
+	suite.Check(t, errors.Join(try(c, addConfirmed, bereft), try(c, addConfirmed, cutOff)))
 
 	d.ReplicasOf(primaries[0])[0].Kill()
 	heir := d.ReplicasOf(primaries[1])[0]
-	must(t, d.Isolate(primaries[1]))
+	suite.Check(t, d.Isolate(primaries[1]))
 	var told tally
 	told.note(nil)
 	for _, c := range []*redweir.Client{c, env.Client()} {

@@ -20,7 +20,7 @@ func TestALostReplyIsNotResentUnlessThatIsSafe(t *testing.T) {
 		c, link := env.Faulty()
 		key := env.Prefix + "key"
 		link.DropReply(key)
-		wantError(t, try(c, addOnce, key), redweir.ErrOutcomeUnknown)
+		suite.WantErr(t, try(c, addOnce, key), redweir.ErrOutcomeUnknown)
 		wantNumber(t, env.Redis(), key, 1)
 	})
 }
@@ -32,7 +32,7 @@ func TestAResentCallAndItsScriptKnowThatItIs(t *testing.T) {
 		key := env.Prefix + "key"
 		link.DropReply(key)
 		result, err := do(t.Context(), c, put, key, "1")
-		must(t, err)
+		suite.Check(t, err)
 		if !result.Resent || result.Strays != 1 || result.Reply.Int() != 1 {
 			t.Fatalf("got %+v", result)
 		}
@@ -48,7 +48,7 @@ func TestAReceiptGivesAReplayTheFirstReply(t *testing.T) {
 			link.DropReply(key)
 			link.DropReply(key)
 			result, err := do(t.Context(), c, addConfirmed, key, "1")
-			must(t, err)
+			suite.Check(t, err)
 			if got := result.Reply.Int(); got != want {
 				t.Fatalf("call %d was answered %d", want, got)
 			}
@@ -62,13 +62,13 @@ func TestAnAttemptThatArrivesAfterItsResendChangesNothing(t *testing.T) {
 	suite.Run(t, func(t *testing.T, env *suite.Env) {
 		c, link := env.Faulty()
 		key := env.Prefix + "key"
-		must(t, try(c, addConfirmed, key))
+		suite.Check(t, try(c, addConfirmed, key))
 		for laterCalls := range 2 { // the second time, its receipt has been used again
 			_, deliver := link.HoldRequest(key)
 			for range 1 + laterCalls {
-				must(t, try(c, addConfirmed, key))
+				suite.Check(t, try(c, addConfirmed, key))
 			}
-			must(t, deliver())
+			suite.Check(t, deliver())
 		}
 		wantNumber(t, env.Redis(), key, 4)
 	})
@@ -80,7 +80,7 @@ func TestReceiptsExpireAndAreNotResentPastThat(t *testing.T) {
 		key := env.Prefix + "key"
 		link.DropReplyAndRefuse(key)
 		time.AfterFunc(2*time.Minute, link.Heal)
-		wantError(t, tryFor(time.Hour, c, addConfirmed, key), redweir.ErrOutcomeUnknown)
+		suite.WantErr(t, tryFor(time.Hour, c, addConfirmed, key), redweir.ErrOutcomeUnknown)
 		wantNumber(t, env.Redis(), key, 1)
 		if keys := env.Keys(); len(keys) != 1 {
 			t.Fatalf("left behind: %q", keys)
@@ -97,12 +97,12 @@ func TestALostReplyStaysUnknownWhenConnectionsAreThenRefused(t *testing.T) {
 		impatient := call(addConfirmed, key, "1")
 		impatient.Patience = 50 * time.Millisecond
 		_, err := inner(c).Runner().Do(t.Context(), impatient)
-		wantError(t, err, redweir.ErrOutcomeUnknown)
+		suite.WantErr(t, err, redweir.ErrOutcomeUnknown)
 		wantNumber(t, env.Redis(), key, 1)
 
 		wantUnrun(t, tryFor(100*time.Millisecond, c, addConfirmed, key))
 		link.Heal()
-		must(t, tryFor(long, c, addConfirmed, key))
+		suite.Check(t, tryFor(long, c, addConfirmed, key))
 		wantNumber(t, env.Redis(), key, 2)
 	})
 }
@@ -117,7 +117,7 @@ func TestACallWaitsOutAnOutageUntilItsDeadlineOrForFiveSeconds(t *testing.T) {
 			t.Fatalf("gave up after %v", waited)
 		}
 		time.AfterFunc(time.Minute, link.Heal)
-		must(t, tryFor(time.Hour, c, addOnce, "key"))
+		suite.Check(t, tryFor(time.Hour, c, addOnce, "key"))
 		wantNumber(t, env.Redis(), "key", 1)
 	})
 }
@@ -126,12 +126,12 @@ func TestADeadlineHoldsOnAStalledServerWithADefaultClient(t *testing.T) {
 	t.Parallel()
 	suite.Own(t, nil, func(t *testing.T, env *suite.Env) {
 		c, fresh := env.Client(), env.Client()
-		must(t, try(c, addOnce, "key"))
-		must(t, env.Server.Pause())
+		suite.Check(t, try(c, addOnce, "key"))
+		suite.Check(t, env.Server.Pause())
 		defer env.Server.Resume() //nolint:errcheck // It only lets Close return sooner.
 
 		began := time.Now()
-		wantError(t, tryFor(100*time.Millisecond, c, addOnce, "key"), context.DeadlineExceeded)
+		suite.WantErr(t, tryFor(100*time.Millisecond, c, addOnce, "key"), context.DeadlineExceeded)
 		wantUnrun(t, tryFor(100*time.Millisecond, fresh, addOnce, "key"), context.DeadlineExceeded)
 		if waited := time.Since(began); waited > 4*time.Second {
 			t.Fatalf("the calls waited %v, for go-redis's read timeout", waited)
@@ -150,7 +150,7 @@ func TestAContextThatEndsAfterTheSendGivesUnknownAndTheLateResult(t *testing.T) 
 
 		began := time.Now()
 		_, err := inner(c).Runner().Do(ctx, slow)
-		wantError(t, err, redweir.ErrOutcomeUnknown, context.DeadlineExceeded)
+		suite.WantErr(t, err, redweir.ErrOutcomeUnknown, context.DeadlineExceeded)
 		if waited := time.Since(began); waited != 100*time.Millisecond {
 			t.Fatalf("returned after %v", waited)
 		}
@@ -214,7 +214,7 @@ func TestUnderRandomFaultsEveryCallerIsToldTheTruth(t *testing.T) {
 			}
 			return nil
 		})
-		must(t, c.Close())
+		suite.Check(t, c.Close())
 		for i := range callers {
 			if ran := number(t, env.Redis(), key(i)); ran&^unknown[i] != done[i] {
 				t.Errorf("caller %d: ran %b, succeeded %b, unknown %b", i, ran, done[i], unknown[i])

@@ -35,13 +35,13 @@ func TestAFirstCallMeetsNoNOSCRIPTAndOneAfterAFlushRunsOnce(t *testing.T) {
 		c := env.Client()
 		ops := []*batch.Op{addOnce, addMerged, addConfirmed}
 		flood := func() {
-			must(t, errors.Join(together(90, func(i int) error { return try(c, ops[i%3], "key") })...))
+			suite.Check(t, errors.Join(together(90, func(i int) error { return try(c, ops[i%3], "key") })...))
 		}
 		flood()
 		if n := refusals(env.Server, "NOSCRIPT"); n != 0 {
 			t.Fatalf("first calls met NOSCRIPT %d times", n)
 		}
-		must(t, env.Redis().ScriptFlush(t.Context()).Err())
+		suite.Check(t, env.Redis().ScriptFlush(t.Context()).Err())
 		flood()
 		if refusals(env.Server, "NOSCRIPT") == 0 {
 			t.Fatal("the flush went unnoticed")
@@ -54,7 +54,7 @@ func TestACallWaitsOutABusyServer(t *testing.T) {
 	t.Parallel()
 	suite.Own(t, []string{"--lua-time-limit", "10"}, func(t *testing.T, env *suite.Env) {
 		known, fresh := env.Client(), env.Client()
-		must(t, try(known, addOnce, "key"))
+		suite.Check(t, try(known, addOnce, "key"))
 		hog := env.Tuned(func(o *redis.UniversalOptions) { o.ReadTimeout = long }).NewRedis(nil)
 		killed := background(func() error { return hog.Eval(t.Context(), "while true do end", nil).Err() })
 		env.Eventually(t, "the server is busy", func() bool { return env.Redis().Get(t.Context(), "key").Err() != nil })
@@ -64,9 +64,9 @@ func TestACallWaitsOutABusyServer(t *testing.T) {
 			background(func() error { return tryFor(long, fresh, addConfirmed, "key") }),
 		}
 		time.Sleep(300 * time.Millisecond)
-		must(t, env.Redis().ScriptKill(t.Context()).Err())
-		wantMention(t, <-killed, "killed")
-		must(t, errors.Join(<-calls[0], <-calls[1]))
+		suite.Check(t, env.Redis().ScriptKill(t.Context()).Err())
+		suite.WantMention(t, <-killed, "killed")
+		suite.Check(t, errors.Join(<-calls[0], <-calls[1]))
 		wantNumber(t, env.Redis(), "key", 3)
 	})
 }
@@ -76,16 +76,16 @@ func TestACallWaitsOutARestartAndItsLoading(t *testing.T) {
 	args := []string{"--key-load-delay", "500", "--rdbcompression", "no"} // it answers once in each 2 MB
 	suite.Own(t, args, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
-		must(t, try(c, addConfirmed, "key"))
-		must(t, env.Redis().Eval(t.Context(), "for i = 1, 2500 do redis.call('SET', 'filler' .. i, string.rep('x', 4096)) end return 1", nil).Err())
-		must(t, env.Redis().Save(t.Context()).Err())
+		suite.Check(t, try(c, addConfirmed, "key"))
+		suite.Check(t, env.Redis().Eval(t.Context(), "for i = 1, 2500 do redis.call('SET', 'filler' .. i, string.rep('x', 4096)) end return 1", nil).Err())
+		suite.Check(t, env.Redis().Save(t.Context()).Err())
 
 		env.Server.Kill()
 		calls := background(func() error {
 			return errors.Join(together(10, func(int) error { return tryFor(long, c, addConfirmed, "key") })...)
 		})
-		must(t, env.Server.Restart())
-		must(t, <-calls)
+		suite.Check(t, env.Server.Restart())
+		suite.Check(t, <-calls)
 		wantNumber(t, env.Redis(), "key", 11)
 	})
 }
@@ -94,14 +94,14 @@ func TestAServerThatRefusesWritesGivesAnErrorThatSaysNothingHappened(t *testing.
 	t.Parallel()
 	suite.Own(t, nil, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
-		must(t, env.Redis().ConfigSet(t.Context(), "maxmemory", "1").Err())
+		suite.Check(t, env.Redis().ConfigSet(t.Context(), "maxmemory", "1").Err())
 		for _, op := range []*batch.Op{addOnce, addConfirmed} {
 			err := try(c, op, "key")
 			wantUnrun(t, err)
-			wantMention(t, err, "OOM", "maxmemory")
+			suite.WantMention(t, err, "OOM", "maxmemory")
 		}
-		must(t, env.Redis().ConfigSet(t.Context(), "maxmemory", "0").Err())
-		must(t, try(c, addConfirmed, "key"))
+		suite.Check(t, env.Redis().ConfigSet(t.Context(), "maxmemory", "0").Err())
+		suite.Check(t, try(c, addConfirmed, "key"))
 		wantNumber(t, env.Redis(), "key", 1)
 	})
 }
@@ -115,7 +115,7 @@ func TestAnEvictionPolicyIsLoggedOnce(t *testing.T) {
 			ops := []*batch.Op{addConfirmed, put, putRenewal}
 			for range 2 {
 				link.DropReply("")
-				must(t, errors.Join(together(9, func(i int) error { return try(c, ops[i%3], "key") })...))
+				suite.Check(t, errors.Join(together(9, func(i int) error { return try(c, ops[i%3], "key") })...))
 			}
 			if got := log.Count("maxmemory-policy"); got != want {
 				t.Fatalf("%s was logged %d times, want %d", policy, got, want)
@@ -136,14 +136,14 @@ func TestADemotedPrimaryBehindOneAddressIsLeftForTheNewOne(t *testing.T) {
 		ops := []*batch.Op{addOnce, addConfirmed}
 		clients := []*redweir.Client{env.ClientOn(env.NewRedis(dial)), env.ClientOn(env.NewRedis(dial))}
 		flood := func() {
-			must(t, errors.Join(together(40, func(i int) error { return tryFor(long, clients[i%2], ops[i%2], "key") })...))
+			suite.Check(t, errors.Join(together(40, func(i int) error { return tryFor(long, clients[i%2], ops[i%2], "key") })...))
 		}
 		flood()
 		env.Eventually(t, "the replica has it all", func() bool { return number(t, replica.Admin(), "key") == 40 })
 
 		host, port, _ := net.SplitHostPort(replica.Addr)
-		must(t, replica.Admin().Do(t.Context(), "replicaof", "no", "one").Err())
-		must(t, env.Redis().Do(t.Context(), "replicaof", host, port).Err())
+		suite.Check(t, replica.Admin().Do(t.Context(), "replicaof", "no", "one").Err())
+		suite.Check(t, env.Redis().Do(t.Context(), "replicaof", host, port).Err())
 		behind.Store(replica)
 		flood()
 		wantNumber(t, replica.Admin(), "key", 80)
@@ -157,7 +157,7 @@ func asUser(t *testing.T, env *suite.Env, rules string) *suite.Env {
 	for rule := range strings.FieldsSeq(rules) {
 		args = append(args, rule)
 	}
-	must(t, env.Redis().Do(t.Context(), args...).Err())
+	suite.Check(t, env.Redis().Do(t.Context(), args...).Err())
 	return env.Tuned(func(o *redis.UniversalOptions) { o.Username, o.Password = "app", "secret" })
 }
 
@@ -168,17 +168,17 @@ func TestAUserLimitedToAPrefixWorksThereAndFailsNoNeighbourElsewhere(t *testing.
 		c := asUser(t, env, "~app:* resetchannels +@all -@dangerous").Client(redweir.WithPrefix("app:"))
 		for i, err := range together(40, func(i int) error { return try(c, addConfirmed, []string{"app:key", "other"}[i%2]) }) {
 			if i%2 == 0 {
-				must(t, err)
+				suite.Check(t, err)
 			} else {
 				wantUnrun(t, err)
-				wantMention(t, err, "NOPERM")
+				suite.WantMention(t, err, "NOPERM")
 			}
 		}
 		wantNumber(t, replica.Admin(), "app:key", 20)
 
 		// It found the replica without INFO or ROLE.
-		must(t, replica.Pause())
-		wantError(t, try(c, addConfirmed, "app:key"), redweir.ErrNoReplica)
+		suite.Check(t, replica.Pause())
+		suite.WantErr(t, try(c, addConfirmed, "app:key"), redweir.ErrNoReplica)
 	})
 }
 
@@ -206,9 +206,9 @@ func TestAHostedServerWorksWhileItHasOneWayToCountReplicas(t *testing.T) {
 	for _, hidden := range [][]string{{"WAIT", "CONFIG"}, {"WAIT", "INFO", "CONFIG"}, {"INFO", "ROLE", "HELLO"}} {
 		suite.Own(t, without(hidden...), func(t *testing.T, env *suite.Env) {
 			c := env.Client()
-			must(t, try(c, addConfirmed, "key"))
+			suite.Check(t, try(c, addConfirmed, "key"))
 			time.Sleep(150 * time.Millisecond) // the count is taken again
-			must(t, try(c, addConfirmed, "key"))
+			suite.Check(t, try(c, addConfirmed, "key"))
 			wantNumber(t, env.Redis(), "key", 2)
 		})
 	}
@@ -219,10 +219,10 @@ func TestAHostedServerThatCannotConfirmNamesTheOptionBeforeAnyWrite(t *testing.T
 	check := func(t *testing.T, env *suite.Env) {
 		err := try(env.Client(), addConfirmed, "key")
 		wantUnrun(t, err, redweir.ErrNoReplica)
-		wantMention(t, err, "WithReplicas")
+		suite.WantMention(t, err, "WithReplicas")
 		wantNumber(t, env.Redis(), "key", 0)
-		must(t, try(env.Client(), addOnce, "key"))
-		must(t, try(env.Client(redweir.WithReplicas(0)), addConfirmed, "key"))
+		suite.Check(t, try(env.Client(), addOnce, "key"))
+		suite.Check(t, try(env.Client(redweir.WithReplicas(0)), addConfirmed, "key"))
 	}
 	suite.Own(t, without("WAIT", "INFO", "ROLE", "CONFIG"), check)
 	suite.Own(t, without("WAIT"), func(t *testing.T, env *suite.Env) {
@@ -235,15 +235,15 @@ func TestOverTLSAClosedIdleConnectionIsReplacedAndAStrangerIsRefused(t *testing.
 	t.Parallel()
 	_, env := start(t, func() (*redistest.Server, error) { return redistest.StartTLSServer() })
 	c := env.Client()
-	must(t, try(c, addConfirmed, "key"))
-	must(t, env.Redis().ClientKillByFilter(t.Context(), "type", "normal").Err())
-	must(t, try(c, addConfirmed, "key"))
+	suite.Check(t, try(c, addConfirmed, "key"))
+	suite.Check(t, env.Redis().ClientKillByFilter(t.Context(), "type", "normal").Err())
+	suite.Check(t, try(c, addConfirmed, "key"))
 	wantNumber(t, env.Redis(), "key", 2)
 
 	wary := env.Tuned(func(o *redis.UniversalOptions) { o.TLSConfig = o.TLSConfig.Clone(); o.TLSConfig.RootCAs = nil })
 	err := tryFor(long, wary.Client(), put, "key")
 	wantUnrun(t, err)
-	if wantMention(t, err, "certificate"); errors.Is(err, context.DeadlineExceeded) {
+	if suite.WantMention(t, err, "certificate"); errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("it kept trying: %v", err)
 	}
 }

@@ -22,14 +22,14 @@ func wantWoken(t *testing.T, l *wake.Listener) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), long)
 	defer cancel()
-	must(t, l.Wait(ctx, time.Hour))
+	suite.Check(t, l.Wait(ctx, time.Hour))
 }
 
 func wantAsleep(t *testing.T, l *wake.Listener) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	wantError(t, l.Wait(ctx, time.Hour), context.DeadlineExceeded)
+	suite.WantErr(t, l.Wait(ctx, time.Hour), context.DeadlineExceeded)
 }
 
 func subscribers(rdb redis.Cmdable, channel string) int64 {
@@ -41,14 +41,16 @@ func listen(t *testing.T, env *suite.Env, c *redweir.Client) (*wake.Listener, fu
 	id := inner(c).NewID()
 	l := inner(c).Hub().Listen(env.Prefix+"key", id)
 	t.Cleanup(l.Close)
-	return l, func() { must(t, env.Redis().Publish(t.Context(), id[:strings.LastIndexByte(id, ':')], id).Err()) }
+	return l, func() {
+		suite.Check(t, env.Redis().Publish(t.Context(), id[:strings.LastIndexByte(id, ':')], id).Err())
+	}
 }
 
 func TestAMessageBeforeTheSubscriptionOrAfterItWakesItsListener(t *testing.T) {
 	t.Parallel()
 	suite.Run(t, func(t *testing.T, env *suite.Env) {
 		c := env.Client()
-		must(t, try(c, put, env.Prefix+"key")) // as every waiter has
+		suite.Check(t, try(c, put, env.Prefix+"key")) // as every waiter has
 		l, publish := listen(t, env, c)
 		for range 3 {
 			publish()
@@ -74,7 +76,7 @@ func TestAListenerIsWokenWhenItsSubscriptionResumes(t *testing.T) {
 	t.Parallel()
 	suite.Run(t, func(t *testing.T, env *suite.Env) {
 		c, link := env.Faulty()
-		must(t, try(c, put, env.Prefix+"key"))
+		suite.Check(t, try(c, put, env.Prefix+"key"))
 		l, publish := listen(t, env, c)
 		wantWoken(t, l)
 		link.Refuse()
@@ -111,7 +113,7 @@ func TestThousandsOfListenersShareOneConnectionAndLeaveNothing(t *testing.T) {
 		listeners := make([]*wake.Listener, 5000)
 		for i := range listeners {
 			listeners[i] = inner(c).Hub().Follow("key", "channel"+strconv.Itoa(i))
-			must(t, listeners[i].Wait(t.Context(), 0))
+			suite.Check(t, listeners[i].Wait(t.Context(), 0))
 		}
 		channels := func() int { return len(env.Redis().PubSubChannels(t.Context(), "*").Val()) }
 		env.Eventually(t, "all have subscribed", func() bool { return channels() == len(listeners) })
@@ -136,7 +138,7 @@ func TestAUserWhoMayNotSubscribeFallsBackOnItsTimerAndIsToldOnce(t *testing.T) {
 			l := inner(c).Hub().Follow("key", channel)
 			defer l.Close()
 			env.Eventually(t, "it is logged", func() bool {
-				must(t, l.Wait(t.Context(), 50*time.Millisecond))
+				suite.Check(t, l.Wait(t.Context(), 50*time.Millisecond))
 				return log.Count("may not subscribe") == 1
 			})
 		}

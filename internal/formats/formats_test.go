@@ -26,16 +26,6 @@ func TestMain(m *testing.M) { suite.Main(m) }
 // command is a line of a dump. Its second word is a key.
 type command []string
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 func (s state) client(env *suite.Env) *redweir.Client {
 	return env.Client(redweir.WithPrefix(s.name + ":"))
 }
@@ -49,7 +39,7 @@ func (s state) restore(t *testing.T, env *suite.Env, dump []command) {
 			for i, word := range cmd {
 				args[i] = word
 			}
-			must(env.Redis().Do(t.Context(), args...).Result())(t)
+			suite.Must(env.Redis().Do(t.Context(), args...).Result())(t)
 			restored++
 		}
 	}
@@ -62,7 +52,7 @@ func (s state) restore(t *testing.T, env *suite.Env, dump []command) {
 }
 
 func readDump(t *testing.T, path string) (dump []command) {
-	for lines := json.NewDecoder(bytes.NewReader(must(os.ReadFile(path))(t))); lines.More(); {
+	for lines := json.NewDecoder(bytes.NewReader(suite.Must(os.ReadFile(path))(t))); lines.More(); {
 		var cmd command
 		if err := lines.Decode(&cmd); err != nil {
 			t.Fatal(err)
@@ -76,7 +66,7 @@ func TestStateReadsBack(t *testing.T) {
 	if *target != "" {
 		suite.Embedded(t, writeDump)
 	}
-	paths := must(filepath.Glob("testdata/*.jsonl"))(t)
+	paths := suite.Must(filepath.Glob("testdata/*.jsonl"))(t)
 	if len(paths) == 0 {
 		t.Fatal("there is no dump")
 	}
@@ -85,7 +75,7 @@ func TestStateReadsBack(t *testing.T) {
 		for _, s := range states {
 			test := func(t *testing.T, env *suite.Env) {
 				s.restore(t, env, dump)
-				if got := must(s.read(t.Context(), s.client(env)))(t); got != s.want {
+				if got := suite.Must(s.read(t.Context(), s.client(env)))(t); got != s.want {
 					t.Errorf("got  %s\nwant %s", got, s.want)
 				}
 			}
@@ -137,7 +127,7 @@ func writeDump(t *testing.T, env *suite.Env) {
 			t.Fatal(s.name, ": ", err)
 		}
 	}
-	file := must(os.OpenFile(*target, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644))(t)
+	file := suite.Must(os.OpenFile(*target, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644))(t)
 	defer file.Close()
 	env.Prefix = ""
 	for _, key := range slices.Sorted(maps.Keys(snapshot(env))) {
@@ -153,20 +143,20 @@ func writeDump(t *testing.T, env *suite.Env) {
 
 func dumpKey(t *testing.T, env *suite.Env, key string) (dump []command) {
 	rdb, ctx := env.Redis(), t.Context()
-	switch kind := must(rdb.Type(ctx, key).Result())(t); kind {
+	switch kind := suite.Must(rdb.Type(ctx, key).Result())(t); kind {
 	case "string":
-		dump = append(dump, command{"SET", key, must(rdb.Get(ctx, key).Result())(t)})
+		dump = append(dump, command{"SET", key, suite.Must(rdb.Get(ctx, key).Result())(t)})
 	case "hash":
-		fields := must(rdb.HGetAll(ctx, key).Result())(t)
+		fields := suite.Must(rdb.HGetAll(ctx, key).Result())(t)
 		for _, field := range slices.Sorted(maps.Keys(fields)) {
 			dump = append(dump, command{"HSET", key, field, fields[field]})
 		}
 	case "zset":
-		for _, z := range must(rdb.ZRangeWithScores(ctx, key, 0, -1).Result())(t) {
+		for _, z := range suite.Must(rdb.ZRangeWithScores(ctx, key, 0, -1).Result())(t) {
 			dump = append(dump, command{"ZADD", key, strconv.FormatFloat(z.Score, 'f', -1, 64), z.Member.(string)})
 		}
 	case "stream":
-		entries := must(rdb.XRange(ctx, key, "-", "+").Result())(t)
+		entries := suite.Must(rdb.XRange(ctx, key, "-", "+").Result())(t)
 		if len(entries) == 0 {
 			return []command{{"XADD", key, "MAXLEN", "0", "0-1", "", ""}}
 		}
@@ -180,7 +170,7 @@ func dumpKey(t *testing.T, env *suite.Env, key string) (dump []command) {
 	default:
 		t.Fatalf("%s is a %s", key, kind)
 	}
-	if ttl := must(rdb.PTTL(ctx, key).Result())(t); ttl > 0 {
+	if ttl := suite.Must(rdb.PTTL(ctx, key).Result())(t); ttl > 0 {
 		dump = append(dump, command{"PEXPIRE", key, strconv.FormatInt(ttl.Milliseconds(), 10)})
 	}
 	return dump

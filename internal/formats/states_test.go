@@ -11,6 +11,7 @@ import (
 	"github.com/redweir/redweir/cache"
 	"github.com/redweir/redweir/counter"
 	"github.com/redweir/redweir/ids"
+	"github.com/redweir/redweir/internal/suite"
 	"github.com/redweir/redweir/limit"
 	"github.com/redweir/redweir/lock"
 	"github.com/redweir/redweir/stock"
@@ -25,8 +26,6 @@ type state struct {
 	// timed says that it reads so only on the clock that it was written on.
 	timed bool
 }
-
-func errOf[T any](_ T, err error) error { return err }
 
 func text[T any](value T, err error) (string, error) { return fmt.Sprintf("%+v", value), err }
 
@@ -45,7 +44,7 @@ var states = []state{
 		write: func(ctx context.Context, c *redweir.Client) error {
 			sale := stock.New(c, "winter")
 			return errors.Join(sale.Create(ctx, stock.Config{Items: map[string]int64{"hat": 3}}),
-				errOf(sale.Buy(ctx, stock.Order{ID: "o", Buyer: "u", Items: map[string]int64{"hat": 2}})), sale.End(ctx))
+				suite.ErrOf(sale.Buy(ctx, stock.Order{ID: "o", Buyer: "u", Items: map[string]int64{"hat": 2}})), sale.End(ctx))
 		},
 		read: func(ctx context.Context, c *redweir.Client) (string, error) {
 			return text(stock.New(c, "winter").Audit(ctx))
@@ -65,7 +64,7 @@ var states = []state{
 	{
 		name: "field-and-key",
 		write: func(ctx context.Context, c *redweir.Client) error {
-			return errOf(counter.NewHash(c, "h").Field("v").AddOnce(ctx, "k", -7))
+			return suite.ErrOf(counter.NewHash(c, "h").Field("v").AddOnce(ctx, "k", -7))
 		},
 		read: func(ctx context.Context, c *redweir.Client) (string, error) {
 			return text(counter.NewHash(c, "h").Field("v").AddOnce(ctx, "k", -7))
@@ -75,7 +74,7 @@ var states = []state{
 	{
 		name: "counter-window", timed: true,
 		write: func(ctx context.Context, c *redweir.Client) error {
-			return errOf(counter.NewWindow(c, "w", 5, time.Hour).Add(ctx, 2))
+			return suite.ErrOf(counter.NewWindow(c, "w", 5, time.Hour).Add(ctx, 2))
 		},
 		read: func(ctx context.Context, c *redweir.Client) (string, error) {
 			return text(counter.NewWindow(c, "w", 5, time.Hour).Get(ctx))
@@ -85,7 +84,7 @@ var states = []state{
 	{
 		name: "sequence",
 		write: func(ctx context.Context, c *redweir.Client) error {
-			return errOf(ids.NewSequence(c, "s", ids.WithStart(1<<60), ids.WithBlockSize(1)).Next(ctx))
+			return suite.ErrOf(ids.NewSequence(c, "s", ids.WithStart(1<<60), ids.WithBlockSize(1)).Next(ctx))
 		},
 		read: func(ctx context.Context, c *redweir.Client) (string, error) {
 			return text(ids.NewSequence(c, "s").Next(ctx))
@@ -94,7 +93,7 @@ var states = []state{
 	},
 	{
 		name: "snowflake", timed: true,
-		write: func(ctx context.Context, c *redweir.Client) error { return errOf(snowflake(c).Next(ctx)) },
+		write: func(ctx context.Context, c *redweir.Client) error { return suite.ErrOf(snowflake(c).Next(ctx)) },
 		read: func(ctx context.Context, c *redweir.Client) (string, error) {
 			_, otherEpoch := ids.NewSnowflake(c, "s", ids.WithEpoch(time.Unix(0, 0))).Next(ctx)
 			id, err := snowflake(c).Next(ctx)
@@ -128,7 +127,7 @@ var states = []state{
 		name: "held-semaphore", timed: true,
 		write: func(ctx context.Context, c *redweir.Client) error {
 			sem := lock.NewSemaphore(c, "s", 1, lock.WithLabel("job, 1"))
-			return errors.Join(sem.SetSize(ctx, 9), errOf(sem.Acquire(ctx, 4)))
+			return errors.Join(sem.SetSize(ctx, 9), suite.ErrOf(sem.Acquire(ctx, 4)))
 		},
 		read: func(ctx context.Context, c *redweir.Client) (string, error) {
 			size, err := lock.NewSemaphore(c, "s", 1).Size(ctx)
@@ -145,7 +144,7 @@ var states = []state{
 		write: func(ctx context.Context, c *redweir.Client) error {
 			mu := lock.NewMutex(c, "m", lock.WithLabel("giver"))
 			lease, err := mu.Lock(ctx)
-			return errors.Join(err, errOf(mu.Handoff(lease, time.Hour)))
+			return errors.Join(err, suite.ErrOf(mu.Handoff(lease, time.Hour)))
 		},
 		read: func(ctx context.Context, c *redweir.Client) (string, error) {
 			info, err := lock.Inspect(ctx, c, lock.Ref{Name: "m"})
@@ -159,7 +158,7 @@ var states = []state{
 	{
 		name: "tick",
 		write: func(ctx context.Context, c *redweir.Client) error {
-			return errOf(lock.NewOnce(c, "o").Do(ctx, lock.Named("t"), nothing))
+			return suite.ErrOf(lock.NewOnce(c, "o").Do(ctx, lock.Named("t"), nothing))
 		},
 		read: func(ctx context.Context, c *redweir.Client) (string, error) {
 			return text(lock.NewOnce(c, "o").Do(ctx, lock.Named("t"), nothing))
@@ -169,7 +168,7 @@ var states = []state{
 	{
 		name: "latch",
 		write: func(ctx context.Context, c *redweir.Client) error {
-			return errOf(lock.NewLatch(c, "l", 3).CountDownAs(ctx, "a"))
+			return suite.ErrOf(lock.NewLatch(c, "l", 3).CountDownAs(ctx, "a"))
 		},
 		read: func(ctx context.Context, c *redweir.Client) (string, error) {
 			return text(lock.NewLatch(c, "l", 3).CountDownAs(ctx, "a"))
@@ -193,7 +192,7 @@ func usage(name string, policy limit.Policy, want string) state {
 		name: name, want: want, timed: true,
 		write: func(ctx context.Context, c *redweir.Client) (err error) {
 			for range 3 {
-				err = errors.Join(err, errOf(limit.New(c, "l", policy).Allow(ctx, "u")))
+				err = errors.Join(err, suite.ErrOf(limit.New(c, "l", policy).Allow(ctx, "u")))
 			}
 			return err
 		},
@@ -218,10 +217,10 @@ func writeSale(ctx context.Context, c *redweir.Client) error {
 	return errors.Join(
 		sale.Create(ctx, spring),
 		sale.Restock(ctx, "truck", map[string]int64{"phone é": 3}),
-		errOf(sale.Buy(ctx, stock.Order{ID: "o 1", Buyer: "u|1", Items: map[string]int64{"phone é": 1, "case": 1}})),
-		errOf(sale.Reserve(ctx, phones("o2", "u2", 2), time.Hour)),
-		errOf(sale.Reserve(ctx, phones("o3", "u3", 1), time.Hour)), errOf(sale.Cancel(ctx, "o3")),
-		errOf(sale.Buy(ctx, phones("o4", "u4", 1))), errOf(sale.Refund(ctx, "o4")))
+		suite.ErrOf(sale.Buy(ctx, stock.Order{ID: "o 1", Buyer: "u|1", Items: map[string]int64{"phone é": 1, "case": 1}})),
+		suite.ErrOf(sale.Reserve(ctx, phones("o2", "u2", 2), time.Hour)),
+		suite.ErrOf(sale.Reserve(ctx, phones("o3", "u3", 1), time.Hour)), suite.ErrOf(sale.Cancel(ctx, "o3")),
+		suite.ErrOf(sale.Buy(ctx, phones("o4", "u4", 1))), suite.ErrOf(sale.Refund(ctx, "o4")))
 }
 
 func readSale(ctx context.Context, c *redweir.Client) (string, error) {
@@ -232,7 +231,7 @@ func readSale(ctx context.Context, c *redweir.Client) (string, error) {
 	status, statusErr := sale.Status(ctx)
 	report, auditErr := sale.Audit(ctx)
 	order, orderErr := sale.Order(ctx, "o 1")
-	capped := errors.Is(errOf(sale.Buy(ctx, phones("o5", "u|1", 2))), stock.ErrBuyerLimit)
+	capped := errors.Is(suite.ErrOf(sale.Buy(ctx, phones("o5", "u|1", 2))), stock.ErrBuyerLimit)
 	var events []string
 	drainErr := sale.Drain(ctx, func(_ context.Context, batch []stock.Event) error {
 		for _, e := range batch {

@@ -37,7 +37,7 @@ type meter struct {
 
 func newMeter(t *testing.T) *meter {
 	server, err := redistest.StartServer()
-	check(t, err)
+	suite.Check(t, err)
 	t.Cleanup(server.Stop)
 	m := &meter{t: t, env: suite.On(t, server)}
 	m.start = m.read()
@@ -46,21 +46,14 @@ func newMeter(t *testing.T) *meter {
 
 func (m *meter) read() cost {
 	info, err := m.env.Redis().Info(m.t.Context(), "stats").Result()
-	check(m.t, err)
+	suite.Check(m.t, err)
 	commands, err := strconv.ParseFloat(topology.ParseInfo(info)["total_commands_processed"], 64)
-	check(m.t, err)
+	suite.Check(m.t, err)
 	var stats runtime.MemStats
 	runtime.GC()
 	runtime.GC() // the second empties the pools
 	runtime.ReadMemStats(&stats)
 	return cost{commands - m.start.commands, float64(stats.Mallocs) - m.start.allocations, float64(stats.HeapAlloc) - m.start.kept}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // scales runs a load at a tenth of n and at n, and returns what n cost.
@@ -133,7 +126,7 @@ func TestTenThousandWaitersOnOneLock(t *testing.T) {
 		c := m.env.Client()
 		mu := lock.NewMutex(c, "job")
 		first, err := lock.NewMutex(c, "job", lock.WithTTL(3*time.Second)).Lock(t.Context())
-		check(t, err)
+		suite.Check(t, err)
 		var (
 			waiters        sync.WaitGroup
 			inside, served atomic.Int64
@@ -156,7 +149,7 @@ func TestTenThousandWaitersOnOneLock(t *testing.T) {
 			return err == nil && info.Waiters == n
 		})
 		time.Sleep(4 * time.Second)
-		check(t, first.Unlock())
+		suite.Check(t, first.Unlock())
 		waiters.Wait()
 		if served.Load() != int64(n) {
 			t.Errorf("%d of %d were served", served.Load(), n)
@@ -188,8 +181,8 @@ func TestHundredThousandCallersOnAFrozenServer(t *testing.T) {
 	m := newMeter(t)
 	hits := counter.New(m.env.Client(), "hits")
 	_, err := hits.Add(t.Context(), 0)
-	check(t, err)
-	check(t, m.env.Server.Pause())
+	suite.Check(t, err)
+	suite.Check(t, m.env.Server.Pause())
 
 	var (
 		calling                 sync.WaitGroup
@@ -212,11 +205,11 @@ func TestHundredThousandCallersOnAFrozenServer(t *testing.T) {
 		})
 	}
 	m.env.Eventually(t, "the excess is refused while the server is still frozen", func() bool { return refused.Load() == callers-mostQueued })
-	check(t, m.env.Server.Resume())
+	suite.Check(t, m.env.Server.Resume())
 	calling.Wait()
 
 	value, err := hits.Get(t.Context())
-	check(t, err)
+	suite.Check(t, err)
 	kept := m.read().kept
 	t.Logf("%d were refused, %d added and %d unknown; %.1f MB was in use afterwards", refused.Load(), added.Load(), unknown.Load(), kept/1e6)
 	if value < added.Load() || value > added.Load()+unknown.Load() {

@@ -6,21 +6,22 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redweir/redweir/internal/redistest"
+	"github.com/redweir/redweir/internal/suite"
 )
 
 func TestSentinelFailsOverOnRequest(t *testing.T) {
 	t.Parallel()
 	d, err := redistest.StartSentinel(1)
-	must(t, err)
+	suite.Check(t, err)
 	defer d.Stop()
 	replica := d.Replicas()[0]
 
-	must(t, d.Failover())
+	suite.Check(t, d.Failover())
 	opts, err := redis.ParseFailoverURL(d.URL())
-	must(t, err)
+	suite.Check(t, err)
 	rdb := redis.NewFailoverClient(opts)
 	defer rdb.Close()
-	must(t, rdb.Set(t.Context(), "k", "v", 0).Err())
+	suite.Check(t, rdb.Set(t.Context(), "k", "v", 0).Err())
 	wantValue(t, replica.Admin(), "k", "v")
 	if d.Primaries()[0] != replica {
 		t.Fatal("the promoted replica is not listed as the primary")
@@ -30,18 +31,18 @@ func TestSentinelFailsOverOnRequest(t *testing.T) {
 func TestAnIsolatedSentinelPrimaryTakesWritesThatAreLost(t *testing.T) {
 	t.Parallel()
 	d, err := redistest.StartSentinel(1)
-	must(t, err)
+	suite.Check(t, err)
 	defer d.Stop()
 	old, replica := d.Primaries()[0], d.Replicas()[0]
 
-	must(t, d.Isolate(old))
-	must(t, old.Admin().Set(t.Context(), "k", "lost", 0).Err())
-	must(t, d.Ready())
+	suite.Check(t, d.Isolate(old))
+	suite.Check(t, old.Admin().Set(t.Context(), "k", "lost", 0).Err())
+	suite.Check(t, d.Ready())
 	wantValue(t, replica.Admin(), "k", "")
-	must(t, replica.Admin().Set(t.Context(), "k", "kept", 0).Err())
+	suite.Check(t, replica.Admin().Set(t.Context(), "k", "kept", 0).Err())
 	wantValue(t, old.Admin(), "k", "lost")
 
-	must(t, d.Heal(old))
-	must(t, d.Ready())
+	suite.Check(t, d.Heal(old))
+	suite.Check(t, d.Ready())
 	wantValue(t, old.Admin(), "k", "kept")
 }

@@ -12,18 +12,12 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/redweir/redweir/internal/redistest"
+	"github.com/redweir/redweir/internal/suite"
 )
 
 func TestMain(m *testing.M) {
 	logging.Disable()
 	goleak.VerifyTestMain(m)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantValue(t *testing.T, rdb redis.UniversalClient, key, want string) {
@@ -36,36 +30,36 @@ func wantValue(t *testing.T, rdb redis.UniversalClient, key, want string) {
 func TestAServerPausesAndRestarts(t *testing.T) {
 	t.Parallel()
 	s, err := redistest.StartServer("--appendonly", "yes", "--appendfsync", "always")
-	must(t, err)
+	suite.Check(t, err)
 	defer s.Stop()
 	rdb := s.Client(nil, func(o *redis.UniversalOptions) { o.ReadTimeout, o.MaxRetries = 200*time.Millisecond, -1 })
 	defer rdb.Close()
-	must(t, s.Admin().Set(t.Context(), "k", "v", 0).Err())
+	suite.Check(t, s.Admin().Set(t.Context(), "k", "v", 0).Err())
 
-	must(t, s.Pause())
+	suite.Check(t, s.Pause())
 	if err := rdb.Ping(t.Context()).Err(); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatalf("a paused server answered %v", err)
 	}
-	must(t, s.Resume())
+	suite.Check(t, s.Resume())
 	wantValue(t, s.Admin(), "k", "v")
 
 	s.Kill()
 	if s.Admin().Ping(t.Context()).Err() == nil {
 		t.Fatal("a killed server answered")
 	}
-	must(t, s.Restart())
+	suite.Check(t, s.Restart())
 	wantValue(t, s.Admin(), "k", "v")
 }
 
 func TestTheURLOfATLSServerWithAPasswordWorks(t *testing.T) {
 	t.Parallel()
 	s, err := redistest.StartTLSServer("--requirepass", "p@ss")
-	must(t, err)
+	suite.Check(t, err)
 	defer s.Stop()
-	must(t, s.Admin().Set(t.Context(), "k", "v", 0).Err())
+	suite.Check(t, s.Admin().Set(t.Context(), "k", "v", 0).Err())
 
 	opts, err := redis.ParseURL(s.URL())
-	must(t, err)
+	suite.Check(t, err)
 	opts.TLSConfig.RootCAs = s.TLSConfig().RootCAs
 	rdb := redis.NewClient(opts)
 	defer rdb.Close()
