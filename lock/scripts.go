@@ -32,9 +32,15 @@ var (
 	countDownOp = batch.Define(batch.Op{Lane: batch.Writes, Resend: true, Cost: 10}, sources, "state.lua", "latch.lua")
 )
 
+// shortcuts serve the plain exclusive gate, by the operation that they stand in for.
+var shortcuts = map[string]string{"acquire.lua": "acquire_idle.lua", "release.lua": "release_idle.lua"}
+
 // defineScripts takes the server's time for an acquire, in microseconds.
 func defineScripts(cost int, gate ...string) *scripts {
 	define := func(op batch.Op, file string) *batch.Op {
+		if slices.Equal(gate, []string{"exclusive.lua"}) {
+			op.Shortcut = shortcuts[file]
+		}
 		return defineOnGate(op, append(slices.Clip(gate), file)...)
 	}
 	granting := batch.Op{Lane: batch.Writes, Resend: true, Cost: 2 * cost, Wrote: isGrant}

@@ -2,11 +2,10 @@ package batch
 
 // flyAlone sends p on the caller's own goroutine, if nobody else is using the
 // lane, and reports whether it did. That spares a lone caller two goroutine
-// switches. Nothing can interrupt go-redis, so p's context must never end; with
-// brief, the attempt is cut short after about topology.Brief.
-func (l *lane) flyAlone(p *pending, brief bool) bool {
+// switches. Nothing can interrupt go-redis, so p's context must never end.
+func (l *lane) flyAlone(p *pending, how pace) bool {
 	l.mu.Lock()
-	if l.crowded || l.flights > 0 || l.waiting.Load() > 0 || l.runner.closed.Load() || brief && !l.node.Reachable() {
+	if l.crowded || l.flights > 0 || l.waiting.Load() > 0 || l.runner.closed.Load() || how == briefly && !l.node.Reachable() {
 		l.mu.Unlock()
 		return false
 	}
@@ -25,6 +24,6 @@ func (l *lane) flyAlone(p *pending, brief bool) bool {
 		l.schedule()
 		l.runner.workers.Done()
 	}()
-	l.fly([]*part{newPart(p)}, brief)
+	l.fly([]*part{newPart(p)}, how)
 	return true
 }

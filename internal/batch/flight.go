@@ -25,8 +25,16 @@ type flight struct {
 	again       []*part
 }
 
+// pace is how long a flight waits for the server.
+type pace uint8
+
+const (
+	patiently pace = iota
+	briefly        // for about topology.BriefTimeout
+)
+
 // fly makes one attempt at parts.
-func (l *lane) fly(parts []*part, brief bool) {
+func (l *lane) fly(parts []*part, how pace) {
 	r := l.runner
 	if l.node == nil {
 		r.locate(parts)
@@ -41,8 +49,8 @@ func (l *lane) fly(parts []*part, brief bool) {
 	if f.board(parts); len(f.scripts) == 0 {
 		return
 	}
-	if brief {
-		f.send(&l.node.Hurried)
+	if how == briefly {
+		f.send(&l.node.Brief)
 	} else {
 		f.send(&l.node.Patient)
 	}

@@ -18,13 +18,16 @@ const (
 	unbounded  = math.MaxInt64
 	// flightBudget is the server time, in microseconds, that one pipeline asks for.
 	flightBudget = 4 * scriptBudget
+	// flightWorth is the load, in microseconds, beside which a flight's own cost is small.
+	flightWorth = 150
+	// overlap is how many flights a loaded lane keeps out, so that the server
+	// works on one while the client reads the other.
+	overlap = 2
 	// maxFlights bounds the connections that one lane uses at once.
 	maxFlights = 8
 	// overtakeAfter is how long calls wait behind a flight before they take
 	// another connection. It doubles with each flight that is out.
 	overtakeAfter = 10 * time.Millisecond
-	// restAfter is how long a lane keeps a worker that has nothing to do.
-	restAfter = time.Minute
 )
 
 var errOverloaded = fmt.Errorf("%w (%d)", errs.ErrOverloaded, maxWaiting)
@@ -36,13 +39,15 @@ type subject struct {
 }
 
 // lane queues one kind of traffic for one node. Whatever gathers while the
-// newest flight is out leaves together when it lands.
+// newest flight is out leaves together when it lands, or once it is worth a
+// flight of its own.
 type lane struct {
 	runner  *Runner
 	node    *topology.Node // nil for the lane of unrouted calls
 	kind    Lane
 	waiting atomic.Int64
-	wake    chan struct{} // rouses the idle worker
+	load    atomic.Int64  // of the queue; changed under mu
+	wake    chan struct{} // rouses an idle worker
 
 	mu       sync.Mutex
 	queue    []*part
@@ -50,16 +55,17 @@ type lane struct {
 	latest   *part             // the open part that took the last call, or nil
 	flights  int
 	newest   int       // number of the newest flight
-	busy     bool      // it has not landed, or a worker is on its way
+	boarding bool      // its worker has yet to take from the queue
+	busy     bool      // it has not landed
 	departed time.Time // when it left
-	idle     bool      // a worker waits on wake
+	idle     int       // workers that wait on wake
 	crowded  bool      // several calls were waiting when a worker last left
 	overtake *time.Timer
 	armed    bool
 }
 
 func newLane(r *Runner, node *topology.Node, kind Lane) *lane {
-	return &lane{runner: r, node: node, kind: kind, wake: make(chan struct{}, 1), open: map[subject]*part{}}
+	return &lane{runner: r, node: node, kind: kind, wake: make(chan struct{}, overlap), open: map[subject]*part{}}
 }
 
 // add queues new calls, unless more than limit would then be waiting.
@@ -75,25 +81,28 @@ func (l *lane) add(limit int64, calls ...*pending) error {
 	l.waiting.Add(int64(len(calls)))
 	for _, p := range calls {
 		p.waiting = &l.waiting
-		l.place(p)
+		l.load.Add(int64(l.place(p)))
 	}
 	l.schedule()
 	return nil
 }
 
-// place adds p to an open part, or to a new one. The caller holds mu.
-func (l *lane) place(p *pending) {
-	if l.latest.takes(p) { // which spares a hot key the map
-		return
+// place adds p to an open part, or to a new one, and returns the load that it adds.
+// The caller holds mu.
+func (l *lane) place(p *pending) int {
+	if load := l.latest.takes(p); load > 0 { // which spares a hot key the map
+		return load
 	}
 	s := subject{p.Op, routingKey(p.Keys)}
-	if l.latest = l.open[s]; l.latest.takes(p) {
-		return
+	l.latest = l.open[s]
+	if load := l.latest.takes(p); load > 0 {
+		return load
 	}
 	pt := newPart(p)
 	if l.queue = append(l.queue, pt); !p.Op.bare {
 		l.open[s], l.latest = pt, pt
 	}
+	return pt.load
 }
 
 // depart makes a new flight the newest, and returns its number. The caller holds mu.
@@ -113,22 +122,24 @@ func (l *lane) requeue(parts []*part) {
 	}
 	defer l.mu.Unlock()
 	l.queue = slices.Insert(l.queue, 0, parts...)
+	l.load.Add(loadOf(parts))
 	l.schedule()
+}
+
+// due reports whether the queue should leave now, with so many other flights out.
+// The caller holds mu.
+func (l *lane) due(others int) bool {
+	return len(l.queue) > 0 && (!l.busy || others < overlap && !l.boarding && l.load.Load() >= flightWorth)
 }
 
 // schedule sees to it that the queue will be served. The caller holds mu.
 func (l *lane) schedule() {
 	switch {
 	case len(l.queue) == 0 || l.flights >= maxFlights:
-	case !l.busy:
+	case l.due(l.flights):
 		l.depart()
-		l.flights++
-		if l.idle {
-			l.idle = false
-			l.wake <- struct{}{}
-		} else {
-			l.runner.workers.Go(l.work)
-		}
+		l.boarding = true
+		l.rouse()
 	case !l.armed:
 		l.armed = true
 		if l.overtake == nil {
@@ -137,6 +148,17 @@ func (l *lane) schedule() {
 			l.overtake.Reset(l.untilStalled())
 		}
 	}
+}
+
+// rouse sets a worker going. The caller holds mu.
+func (l *lane) rouse() {
+	l.flights++
+	if l.idle == 0 {
+		l.runner.workers.Go(l.work)
+		return
+	}
+	l.idle--
+	l.wake <- struct{}{}
 }
 
 func (l *lane) untilStalled() time.Duration {
@@ -153,63 +175,6 @@ func (l *lane) checkStall() {
 	l.schedule()
 }
 
-// work sends flights until the lane has no more for it.
-func (l *lane) work() {
-	rest := time.NewTicker(restAfter)
-	defer rest.Stop()
-	l.mu.Lock()
-	for {
-		number, parts := l.newest, l.take(flightBudget)
-		l.crowded = l.waiting.Load() > 1
-		l.schedule() // what is left must overtake this flight if it stalls
-		l.mu.Unlock()
-		if len(parts) > 0 {
-			enough := min(l.waiting.Load(), worthAFlight(parts))
-			l.fly(parts, false)
-			l.gather(enough)
-		}
-
-		l.mu.Lock()
-		if number == l.newest {
-			l.busy = false
-		}
-		if !l.busy && len(l.queue) > 0 {
-			l.depart()
-			continue
-		}
-		l.flights--
-		l.schedule()
-		if !l.await(rest.C) {
-			l.mu.Unlock()
-			return
-		}
-	}
-}
-
-// await keeps one worker for the next call, which spares a lone caller a new
-// goroutine and the growing of its stack. It is called, and returns, with mu held.
-func (l *lane) await(rest <-chan time.Time) bool {
-	if l.idle || len(l.wake) > 0 || l.runner.closed.Load() {
-		return false
-	}
-	l.idle = true
-	l.mu.Unlock()
-	select {
-	case <-l.wake:
-		l.mu.Lock()
-		return true
-	case <-rest:
-	}
-	l.mu.Lock()
-	select {
-	case <-l.wake:
-		return true
-	default:
-		l.idle = false
-		return false
-	}
-}
-
 // take removes parts from the queue, up to budget. The caller holds mu.
 func (l *lane) take(budget int) []*part {
 	n := 0
@@ -221,6 +186,7 @@ func (l *lane) take(budget int) []*part {
 	if l.queue = l.queue[n:]; len(l.queue) == 0 {
 		l.queue = nil
 	}
+	l.load.Add(-loadOf(parts))
 	for _, pt := range parts {
 		if s := (subject{pt.op, routingKey(pt.keys)}); l.open[s] == pt {
 			delete(l.open, s)
@@ -236,17 +202,15 @@ func (l *lane) drain() []*part {
 	return l.take(math.MaxInt)
 }
 
-// shut sends the idle worker home and drains the queue. The runner is closed.
+// shut sends the idle workers home and drains the queue. The runner is closed.
 func (l *lane) shut() []*part {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.overtake != nil {
 		l.overtake.Stop()
 	}
-	if l.idle {
-		l.idle = false
-		l.flights++
-		l.wake <- struct{}{}
+	for l.idle > 0 {
+		l.rouse()
 	}
 	return l.take(math.MaxInt)
 }

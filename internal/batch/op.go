@@ -11,6 +11,7 @@ package batch
 import (
 	"embed"
 	"io/fs"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -54,6 +55,10 @@ type Op struct {
 	// that every reply does.
 	Wrote func(Reply) bool
 
+	// Shortcut, if set, names a file that runs ahead of batch.lua and can answer a
+	// whole batch of the commonest kind in a few commands. See shortcut.lua.
+	Shortcut string
+
 	script         *lua.Script
 	bare, readOnly bool
 }
@@ -62,6 +67,9 @@ type Op struct {
 // it as the package loads.
 func Define(op Op, fsys fs.FS, files ...string) *Op {
 	joined := lua.Embedded(prelude, "batch.lua")
+	if op.Shortcut != "" {
+		joined = slices.Concat(lua.Embedded(fsys, op.Shortcut), lua.Embedded(prelude, "shortcut.lua"), joined)
+	}
 	if op.Receipt {
 		op.Resend = true
 		joined = append(joined, lua.Embedded(prelude, "receipt.lua")...)
@@ -89,8 +97,8 @@ type Call struct {
 	// Patience bounds the resending, from the first failure. Zero means until
 	// the context's deadline, or DefaultPatience if it has none.
 	Patience time.Duration
-	// Abandoned, if set, is called when an attempt ends after Do has already
-	// returned for its context. It must not block.
+	// Abandoned, if set, is called when an attempt ends after its caller has
+	// stopped waiting. It must not block.
 	Abandoned func(Result)
 	// Queued, if set, is cleared when the call is first sent, or ends unsent.
 	Queued *atomic.Bool

@@ -23,6 +23,7 @@ type part struct {
 	first [1]*pending // spares most parts an allocation
 
 	cost    int
+	load    int // cost, and a microsecond of the client's time for each merged call
 	entries int // calls after merging
 	times   int // length of the last run of merged calls
 
@@ -43,24 +44,37 @@ func newPart(p *pending) *part {
 	return pt
 }
 
-// takes adds p if it belongs in the part, which may be nil, and there is room.
-func (pt *part) takes(p *pending) bool {
-	return pt != nil && pt.op == p.Op && slices.Equal(pt.keys, p.Keys) && pt.add(p)
+// takes adds p if it belongs in the part, which may be nil, and there is room. It
+// returns the load that p adds, or 0.
+func (pt *part) takes(p *pending) int {
+	if pt == nil || pt.op != p.Op || !slices.Equal(pt.keys, p.Keys) {
+		return 0
+	}
+	before := pt.load
+	pt.add(p)
+	return pt.load - before
 }
 
 // add takes p, unless the part is full.
-func (pt *part) add(p *pending) bool {
+func (pt *part) add(p *pending) {
 	if n := len(pt.calls); n > 0 && pt.merges(pt.calls[n-1], p, pt.times) {
 		pt.times++
+		pt.load++
 	} else {
 		cost := max(p.Op.Cost+p.Cost, 1)
 		if n > 0 && (pt.entries == maxEntries || pt.cost+cost > scriptBudget) {
-			return false
+			return
 		}
-		pt.cost, pt.entries, pt.times = pt.cost+cost, pt.entries+1, 1
+		pt.cost, pt.load, pt.entries, pt.times = pt.cost+cost, pt.load+cost, pt.entries+1, 1
 	}
 	pt.calls = append(pt.calls, p)
-	return true
+}
+
+func loadOf(parts []*part) (load int64) {
+	for _, pt := range parts {
+		load += int64(pt.load)
+	}
+	return load
 }
 
 // merges reports whether next can extend a run of times calls that ends in last.

@@ -17,6 +17,7 @@ type pending struct {
 	Call
 	ctx     context.Context
 	done    chan struct{}       // for Do
+	timer   *time.Timer         // for DoBriefly
 	notify  func(Result, error) // for Start
 	waiting *atomic.Int64       // of the lane that admitted it
 	refusal error               // why DoAll could not queue it
@@ -47,6 +48,32 @@ func (p *pending) leave() (Result, error) {
 		result.Abandoned, err = true, errs.Unknown(err)
 	}
 	return result, err
+}
+
+// finishesWithin waits for the result. After d it leaves the call to go on alone.
+func (p *pending) finishesWithin(d time.Duration) bool {
+	if len(p.done) == 0 {
+		if p.timer == nil {
+			p.timer = time.NewTimer(d)
+		} else {
+			p.timer.Reset(d)
+		}
+		select {
+		case <-p.done:
+			p.timer.Stop()
+			return true
+		case <-p.timer.C:
+		}
+		p.mu.Lock()
+		left := !p.finished
+		p.left, p.abandoned = left, left
+		p.mu.Unlock()
+		if left {
+			return false
+		}
+	}
+	<-p.done
+	return true
 }
 
 func (p *pending) contextError() error {

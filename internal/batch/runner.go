@@ -45,7 +45,7 @@ func (r *Runner) Do(ctx context.Context, call Call) (Result, error) {
 		return Result{}, err
 	}
 	p, l := r.newPending(ctx, call), r.route(call)
-	if ctx.Done() != nil || !l.flyAlone(p, false) {
+	if ctx.Done() != nil || !l.flyAlone(p, patiently) {
 		if err := l.add(maxWaiting, p); err != nil {
 			return Result{}, err
 		}
@@ -115,37 +115,48 @@ func (r *Runner) await(p *pending) (Result, error) {
 			<-p.done
 		}
 	}
+	return r.collect(p)
+}
+
+// collect returns the result of p, which is finished, and reuses p.
+func (r *Runner) collect(p *pending) (Result, error) {
 	result, err := p.result, p.err
 	if err == nil { // a failed call may still be listed in its part
-		*p = pending{done: p.done}
+		*p = pending{done: p.done, timer: p.timer}
 		r.free.Put(p)
 	}
 	return result, err
+}
+
+// DoBriefly is Do for a call that must go on after its caller has stopped waiting.
+// It waits for about topology.BriefTimeout, and then returns no error and a result
+// that is Abandoned. It is never refused for overload.
+func (r *Runner) DoBriefly(call Call) (Result, error) {
+	if err := r.check(&call); err != nil {
+		return Result{}, err
+	}
+	began, p, l := time.Now(), r.newPending(context.Background(), call), r.route(call)
+	if !l.flyAlone(p, briefly) {
+		if err := l.add(unbounded, p); err != nil {
+			return Result{}, err
+		}
+	}
+	if !p.finishesWithin(topology.BriefTimeout - time.Since(began)) {
+		return Result{Abandoned: true}, nil
+	}
+	return r.collect(p)
 }
 
 // Start makes a call in the background and passes its result to done, which
 // must not block. It is never refused for overload, so the caller must bound
 // how many it starts.
 func (r *Runner) Start(ctx context.Context, call Call, done func(Result, error)) {
-	r.start(&pending{Call: call, ctx: ctx, notify: done}, false)
-}
-
-// StartHere is like Start with no context, for a caller that is going to wait
-// for the result, but not for long. If the lane is idle, the first attempt is
-// made before it returns, which takes about topology.Brief at most.
-func (r *Runner) StartHere(call Call, done func(Result, error)) {
-	r.start(&pending{Call: call, ctx: context.Background(), notify: done}, true)
-}
-
-func (r *Runner) start(p *pending, here bool) {
-	err := r.check(&p.Call)
+	err := r.check(&call)
 	if err == nil {
-		if l := r.route(p.Call); !here || !l.flyAlone(p, true) {
-			err = l.add(unbounded, p)
-		}
+		err = r.route(call).add(unbounded, &pending{Call: call, ctx: ctx, notify: done})
 	}
 	if err != nil {
-		p.notify(Result{}, err)
+		done(Result{}, err)
 	}
 }
 

@@ -13,7 +13,6 @@ package lease
 import (
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -32,88 +31,33 @@ var errClosed = fmt.Errorf("%w: %w", errs.ErrLost, errs.ErrClosed)
 type Keeper struct {
 	runner     *batch.Runner
 	afterClose func(batch.Call) (batch.Result, error)
+	abandoned  func(batch.Result) // ends the chore of a release that outlasts its caller
 	log        *slog.Logger
 	listener   observe.Listener // may be nil
 	epoch      time.Time        // times are kept as offsets from it
 
-	mu      sync.Mutex
-	held    map[*Lease]struct{}
-	rounds  map[time.Duration]*round
-	chores  int           // claims and releases under way
-	closed  bool          // no more leases are granted
-	drained chan struct{} // closed when it is, and no chore is left
-	done    bool          // the runner takes no more calls
-}
-
-// round is the leases that are renewed together at one time.
-type round struct {
-	at     time.Duration
-	timer  *time.Timer
-	leases map[*Lease]struct{}
+	mu        sync.Mutex
+	rounds    map[time.Duration]*round
+	kept      *round        // see keep
+	unrenewed round         // leases in their last term
+	chores    int           // claims and releases under way
+	closed    bool          // no more leases are granted
+	drained   chan struct{} // closed when it is, and no chore is left
+	done      bool          // the runner takes no more calls
 }
 
 // NewKeeper returns a keeper that sends its calls through runner. afterClose
 // sends the release of a lease that is unlocked after Close.
 func NewKeeper(runner *batch.Runner, log *slog.Logger, listener observe.Listener, afterClose func(batch.Call) (batch.Result, error)) *Keeper {
-	return &Keeper{
+	k := &Keeper{
 		runner: runner, afterClose: afterClose, log: log, listener: listener, epoch: time.Now(),
-		held: map[*Lease]struct{}{}, rounds: map[time.Duration]*round{}, drained: make(chan struct{}),
+		rounds: map[time.Duration]*round{}, drained: make(chan struct{}),
 	}
+	k.abandoned = func(batch.Result) { k.endChore() }
+	return k
 }
 
 func (k *Keeper) now() time.Duration { return time.Since(k.epoch) }
-
-// schedule moves l to the round at or just before at. Rounds lie on a grid, so
-// leases with the same TTL share them, and lateness does not add up. The caller
-// holds mu.
-func (k *Keeper) schedule(l *Lease, at time.Duration) {
-	k.unschedule(l)
-	at -= at % (l.terms.TTL / 30)
-	r := k.rounds[at]
-	if r == nil {
-		r = &round{at: at, leases: map[*Lease]struct{}{}}
-		r.timer = time.AfterFunc(at-k.now(), func() { k.renewRound(r) })
-		k.rounds[at] = r
-	}
-	r.leases[l], l.round = struct{}{}, r
-}
-
-// unschedule takes l out of its round. The caller holds mu.
-func (k *Keeper) unschedule(l *Lease) {
-	r := l.round
-	if r == nil {
-		return
-	}
-	l.round = nil
-	if delete(r.leases, l); len(r.leases) == 0 {
-		r.timer.Stop()
-		delete(k.rounds, r.at)
-	}
-}
-
-func (k *Keeper) renewRound(r *round) {
-	k.mu.Lock()
-	leases, now := slices.Collect(maps.Keys(r.leases)), k.now()
-	var unconfirmed []*Lease
-	for _, l := range leases {
-		if l.renewing && k.listener != nil {
-			unconfirmed = append(unconfirmed, l)
-		}
-		l.renewing = true
-		// The next try does not wait for this one, which may be stalled.
-		k.schedule(l, now+l.terms.retryEvery())
-	}
-	k.mu.Unlock()
-	for _, l := range leases {
-		// Behind a backlog, another try would only lengthen it.
-		if !l.queued.Load() {
-			l.renew(nil)
-		}
-	}
-	for _, l := range unconfirmed {
-		k.listener.RenewalFailed(string(l.terms.Kind), l.terms.Name)
-	}
-}
 
 // RenewAll renews every lease now, and returns when each has its answer.
 func (k *Keeper) RenewAll() {
@@ -128,7 +72,11 @@ func (k *Keeper) RenewAll() {
 func (k *Keeper) leases() []*Lease {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return slices.Collect(maps.Keys(k.held))
+	leases := slices.Clone(k.unrenewed.leases)
+	for _, r := range k.rounds {
+		leases = append(leases, r.leases...)
+	}
+	return leases
 }
 
 // beginChore reports whether the runner is still there to do one.
@@ -162,6 +110,7 @@ func (k *Keeper) checkDrained() {
 func (k *Keeper) Close() {
 	k.mu.Lock()
 	k.closed = true
+	k.keep(nil)
 	k.checkDrained()
 	k.mu.Unlock()
 	for _, l := range k.leases() {

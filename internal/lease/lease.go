@@ -11,7 +11,6 @@ import (
 
 	"github.com/redweir/redweir/internal/batch"
 	"github.com/redweir/redweir/internal/errs"
-	"github.com/redweir/redweir/internal/topology"
 )
 
 var (
@@ -34,9 +33,10 @@ type Lease struct {
 	queued  atomic.Bool  // a renewal has yet to be sent
 
 	// Guarded by the keeper's mu.
-	timer    *time.Timer
-	round    *round
-	renewing bool // a renewal has been started since the last that was confirmed
+	round       *round      // nil once it has ended
+	index       int         // in the round
+	timer       *time.Timer // nil while the round is sure to come first
+	unconfirmed bool        // a renewal has been started since the last that was confirmed
 }
 
 func (k *Keeper) hold(terms Terms, sent time.Time, bar bool) (*Lease, error) {
@@ -55,9 +55,7 @@ func (k *Keeper) hold(terms Terms, sent time.Time, bar bool) (*Lease, error) {
 	if k.now() >= start+terms.FirstTerm()-terms.margin() {
 		return nil, ErrLate
 	}
-	k.held[l] = struct{}{}
 	l.extend(start, terms.FirstTerm())
-	l.timer = time.AfterFunc(l.left(), l.watch)
 	return l, nil
 }
 
@@ -68,11 +66,20 @@ func (l *Lease) extend(sent, term time.Duration) {
 		return
 	}
 	l.expires.Store(int64(expires))
-	l.renewing = false
+	l.unconfirmed = false
 	if expires < l.limit {
 		l.keeper.schedule(l, sent+l.terms.renewEvery())
 	} else {
-		l.keeper.unschedule(l)
+		l.keeper.move(l, &l.keeper.unrenewed)
+		l.startTimer()
+	}
+}
+
+// startTimer sees to it that the lease ends on time. Most leases are released before
+// their first renewal, and never need it. The caller holds the keeper's mu.
+func (l *Lease) startTimer() {
+	if l.timer == nil {
+		l.timer = time.AfterFunc(l.left(), l.watch)
 	}
 }
 
@@ -92,7 +99,7 @@ func (l *Lease) watch() {
 	k := l.keeper
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if _, ok := k.held[l]; ok {
+	if l.round != nil {
 		l.timer.Reset(l.left())
 	}
 }
@@ -116,10 +123,11 @@ func (l *Lease) end(cause error) {
 	l.cancel(cause)
 	k := l.keeper
 	k.mu.Lock()
-	_, held := k.held[l]
-	delete(k.held, l)
-	k.unschedule(l)
-	l.timer.Stop()
+	held := l.round != nil
+	k.move(l, nil)
+	if l.timer != nil {
+		l.timer.Stop()
+	}
 	k.mu.Unlock()
 	if !held {
 		return
@@ -150,7 +158,7 @@ func (l *Lease) renew(answered func()) {
 			k.log.Debug("redweir: renewal failed", "name", l.terms.Name, "error", err)
 		default:
 			k.mu.Lock()
-			if _, ok := k.held[l]; ok {
+			if l.round != nil {
 				l.extend(result.Sent.Sub(k.epoch), term)
 			}
 			k.mu.Unlock()
@@ -176,29 +184,17 @@ func (l *Lease) Surrender() error {
 // the hold had been broken, and nil if the release is still on its way after a
 // second. Call it once.
 func (l *Lease) Release() error {
-	k, lost, giveUp := l.keeper, l.Surrender(), time.Now().Add(topology.Brief)
-	call, outcome := l.terms.release(l.bar), make(chan error, 1)
-	if k.beginChore() {
-		k.runner.StartHere(call, func(result batch.Result, err error) {
-			outcome <- l.released(result, err)
-			k.endChore()
-		})
-	} else {
-		outcome <- l.released(k.afterClose(call))
+	k, lost, call := l.keeper, l.Surrender(), l.terms.release(l.bar)
+	if !k.beginChore() {
+		return cmp.Or(lost, l.released(k.afterClose(call)))
 	}
-
-	var timeout <-chan time.Time
-	if len(outcome) == 0 {
-		timer := time.NewTimer(time.Until(giveUp))
-		defer timer.Stop()
-		timeout = timer.C
-	}
-	select {
-	case err := <-outcome:
-		return cmp.Or(lost, err)
-	case <-timeout:
+	call.Abandoned = k.abandoned
+	result, err := k.runner.DoBriefly(call)
+	if result.Abandoned {
 		return lost
 	}
+	k.endChore()
+	return cmp.Or(lost, l.released(result, err))
 }
 
 // released interprets the answer to a release. A lease that is gone was not

@@ -17,16 +17,16 @@ import (
 // that a swallowed reply cannot hold a connection for ever.
 const fallbackTimeout = 5 * time.Second
 
-// Brief is the timeout of a node's Hurried sender.
-const Brief = time.Second
+// BriefTimeout is the timeout of a node's Brief sender.
+const BriefTimeout = time.Second
 
 // Node is one primary, or one address behind which the primary changes.
 type Node struct {
 	// Client reaches this node alone, and always has a read timeout.
 	Client *redis.Client
-	// Patient sends with Client. Hurried has the same connections, and waits no
-	// longer than Brief.
-	Patient, Hurried Sender
+	// Patient sends with Client. Brief has the same connections, and waits no
+	// longer than BriefTimeout.
+	Patient, Brief Sender
 	// Replicas tracks who confirms this node's writes.
 	Replicas *Replicas
 	// Scripts is the set of SHAs that the node is believed to have.
@@ -47,13 +47,13 @@ func newNode(t *Topology, rdb *redis.Client) *Node {
 		rdb = rdb.WithTimeout(fallbackTimeout)
 	}
 	n := &Node{Client: rdb, topology: t}
-	n.Patient.timeout, n.Hurried.timeout = connectTimeout, Brief
+	n.Patient.timeout, n.Brief.timeout = connectTimeout, BriefTimeout
 	n.Patient.Client = func() *redis.Client { return rdb }
-	n.Hurried.Client = sync.OnceValue(func() *redis.Client { // late, since a clone gets no later hooks
-		if read := rdb.Options().ReadTimeout; read > 0 && read <= Brief {
+	n.Brief.Client = sync.OnceValue(func() *redis.Client { // late, since a clone gets no later hooks
+		if read := rdb.Options().ReadTimeout; read > 0 && read <= BriefTimeout {
 			return rdb
 		}
-		return rdb.WithTimeout(Brief)
+		return rdb.WithTimeout(BriefTimeout)
 	})
 	n.Replicas = newReplicas(n)
 	return n

@@ -1,0 +1,16 @@
+-- Tries an Op's shortcut, before the server spends any time on the rest of the
+-- script. The file ahead of this one defines
+--
+--   shortcut(n)  answers n parts, and returns their replies; or changes nothing
+--                and returns nil, to leave them all to the script
+--
+-- n is how many parts there are if each has one call, and is more otherwise, so the
+-- shortcut must check it against the number of keys. If it raises an error, the
+-- script meets that again and pins it on the right call, as in a replay.
+
+do
+  local ok, replies = pcall(shortcut, #ARGV[1] / 5)
+  if ok and replies then
+    return replies
+  end
+end

@@ -1,0 +1,94 @@
+package lease
+
+import (
+	"slices"
+	"time"
+)
+
+// round is the leases that are renewed together at one time. Each lease that has
+// not ended is in one.
+type round struct {
+	at     time.Duration
+	timer  *time.Timer
+	leases []*Lease
+}
+
+// schedule moves l to the round at or just before at. Rounds lie on a grid, so
+// leases with the same TTL share them, and lateness does not add up. The caller
+// holds mu.
+func (k *Keeper) schedule(l *Lease, at time.Duration) {
+	at -= at % (l.terms.TTL / 30)
+	r := k.rounds[at]
+	if r != nil {
+		k.move(l, r)
+		return
+	}
+	r = &round{at: at}
+	r.timer = time.AfterFunc(at-k.now(), func() { k.renewRound(r) })
+	k.rounds[at] = r
+	k.move(l, r)
+	if !k.closed {
+		k.keep(r)
+	}
+}
+
+// move puts l in another round, or in none. The caller holds mu.
+func (k *Keeper) move(l *Lease, to *round) {
+	from := l.round
+	if from == to {
+		return
+	}
+	if from != nil {
+		last := len(from.leases) - 1
+		from.leases[l.index], from.leases[last].index = from.leases[last], l.index
+		from.leases = slices.Delete(from.leases, last, last+1)
+		k.dropIfUnused(from)
+	}
+	if l.round = to; to != nil {
+		l.index, to.leases = len(to.leases), append(to.leases, l)
+	}
+}
+
+// keep makes r, which may be nil, the one round that stays while it is empty. That
+// spares a timer to each of a run of short leases. The caller holds mu.
+func (k *Keeper) keep(r *round) {
+	before := k.kept
+	if k.kept = r; before != nil {
+		k.dropIfUnused(before)
+	}
+}
+
+func (k *Keeper) dropIfUnused(r *round) {
+	if len(r.leases) == 0 && r != k.kept && k.rounds[r.at] == r {
+		r.timer.Stop()
+		delete(k.rounds, r.at)
+	}
+}
+
+func (k *Keeper) renewRound(r *round) {
+	k.mu.Lock()
+	if k.kept == r {
+		k.keep(nil) // its timer is spent
+	}
+	leases, now := slices.Clone(r.leases), k.now()
+	var unconfirmed []*Lease
+	for _, l := range leases {
+		if l.unconfirmed && k.listener != nil {
+			unconfirmed = append(unconfirmed, l)
+		}
+		l.unconfirmed = true
+		l.startTimer()
+		// The next try does not wait for this one, which may be stalled.
+		k.schedule(l, now+l.terms.retryEvery())
+	}
+	k.mu.Unlock()
+	for _, l := range leases {
+		// Behind a backlog, another try would only lengthen it.
+		if !l.queued.Load() {
+			l.renew(nil)
+		}
+	}
+	for _, l := range unconfirmed {
+		k.listener.RenewalFailed(string(l.terms.Kind), l.terms.Name)
+	}
+}
