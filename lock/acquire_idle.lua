@@ -6,6 +6,10 @@ local function shortcut(n)
   if #KEYS ~= 3 * n or #ARGV[5] > 1 then -- the first caller has a place in a queue
     return
   end
+  local present = call('EXISTS', unpack(KEYS))
+  if present > n then
+    return
+  end
   local marks, asked = {}, {}
   for i = 1, n do
     local key = KEYS[3 * i - 2]
@@ -30,7 +34,7 @@ local function shortcut(n)
     end
     updates[2 * i - 1], updates[2 * i], stored[i] = marks[i], ours, token
   end
-  if call('EXISTS', unpack(KEYS)) ~= marked then
+  if present ~= marked then
     return
   end
 
