@@ -15,9 +15,10 @@ import (
 
 // A bucket that never runs dry, and refills too slowly to matter, shows afterwards what was charged.
 const (
-	burst  = 1_000_000_000
-	refill = 5 * time.Second
-	keys   = 100_000
+	burst   = 1_000_000_000
+	refill  = 5 * time.Second
+	keys    = 100_000
+	fewKeys = 1_000
 )
 
 // traffic is what a limiter is asked.
@@ -26,6 +27,7 @@ type traffic int
 const (
 	oneKey   traffic = iota
 	manyKeys         // each in turn
+	liveKeys         // fewer, so that each is in use when its turn comes again
 	flood            // one key, whose only token is gone
 )
 
@@ -42,8 +44,11 @@ func (t traffic) on(allow func(key string) (bool, error), remaining func(key str
 	var next atomic.Int64
 	w := work{do: func(*caller) error {
 		key := keyNames[0]
-		if t == manyKeys {
+		switch t {
+		case manyKeys:
 			key = keyNames[next.Add(1)%keys]
+		case liveKeys:
+			key = keyNames[next.Add(1)%fewKeys]
 		}
 		allowed, err := allow(key)
 		if err == nil && allowed == (t == flood) {

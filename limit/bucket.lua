@@ -10,7 +10,7 @@ do
   local newborn -- the history of a bucket that was unused until now
 
   local function read(key, rule)
-    local time, stored = now(), redis.call('GET', key)
+    local time, stored = now(), fetch(key)
     if stored then
       local used, credit, at, per, history = match(stored, '^1 (%d+) (%d+) (%d+) (%d+) (%d+ %d+)$')
       if not used then
@@ -38,7 +38,7 @@ do
   end
 
   local function write(key, rule, used, credit, state)
-    redis.call('SET', key, state, 'PX', lifetime((used - credit / rule.per) * rule.per / rule.rate))
+    store(key, state, (used - credit / rule.per) * rule.per / rule.rate)
   end
 
   local function take(key, rule, times, ahead)

@@ -7,7 +7,7 @@
 
 do
   local function read(key, rule)
-    local time, stored = now(), redis.call('GET', key)
+    local time, stored = now(), fetch(key)
     if stored then
       local current, previous, start = match(stored, '^1 (%d+) (%d+) (%d+)$')
       if not current then
@@ -26,8 +26,7 @@ do
   end
 
   local function write(key, rule, current, previous, start, left)
-    local state = format('1 %d %d %d', current, previous, start)
-    redis.call('SET', key, state, 'PX', lifetime(current > 0 and left + rule.per or left))
+    store(key, format('1 %d %d %d', current, previous, start), current > 0 and left + rule.per or left)
   end
 
   local function take(key, rule, times, ahead)

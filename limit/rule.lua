@@ -41,6 +41,25 @@ local function lifetime(micros)
   return int(min(micros / 1000 + 2, 9e12))
 end
 
+-- fetch and store serve the algorithms whose key is a string. They note the state
+-- and TTL that a key gets if it was unused.
+local was_unused, first_state, first_ttl
+
+local function fetch(key)
+  local stored = redis.call('GET', key)
+  was_unused = not stored
+  return stored
+end
+
+local function store(key, state, micros)
+  local ttl = lifetime(micros)
+  redis.call('SET', key, state, 'PX', ttl)
+  if was_unused then
+    first_state = state
+    first_ttl = ttl
+  end
+end
+
 -- divide returns the quotient and remainder of (a * b + extra) / c, for b and c
 -- below 2^46 and extra below c. Both are exact if the quotient is below 2^53.
 local function divide(a, b, extra, c)

@@ -8,7 +8,7 @@
 
 do
   local function read(key, rule)
-    local time, stored = now(), redis.call('GET', key)
+    local time, stored = now(), fetch(key)
     local used, born = 0, 0
     if stored then
       used, born = match(stored, '^1 (%d+) (%d+)$')
@@ -24,7 +24,7 @@ do
   end
 
   local function write(key, used, born, left)
-    redis.call('SET', key, format('1 %d %d', used, born), 'PX', lifetime(left))
+    store(key, format('1 %d %d', used, born), left)
   end
 
   local function take(key, rule, times, ahead)

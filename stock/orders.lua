@@ -6,19 +6,8 @@
 
 -- held returns the units that count against one cap of one buyer.
 local function held(field)
-  local units = staged.buyers[field]
-  if units == nil then
-    units = redis.call('HGET', key.buyers, field)
-  end
+  local units = read_field('buyers', field)
   return units and tonumber(units) or 0
-end
-
-local function find_record(id)
-  local record = staged.orders[id]
-  if record == nil then
-    return redis.call('HGET', key.orders, id)
-  end
-  return record
 end
 
 -- parse_order returns nil unless record is that of an accepted order.
@@ -111,7 +100,7 @@ end
 
 -- find_order returns nil if no order was accepted under id.
 local function find_order(id)
-  local record = find_record(id)
+  local record = read_field('orders', id)
   if record and not string.find(record, '^barred ') then
     return current_order(id, record)
   end

@@ -16,6 +16,10 @@ local function prepare()
   parsed = {}
   sale_phase = phase()
   sold_head = nil
+  read_ahead('orders', column(1))
+  if sale.cap > 0 then
+    read_ahead('buyers', column(2))
+  end
 end
 
 local function replay(id, record, contents)
@@ -73,7 +77,7 @@ local function admit(buyer, lines)
 end
 
 local function place(id, buyer, lines_text, lasts, note, doubted)
-  local record = find_record(id)
+  local record = read_field('orders', id)
   if record then
     return replay(id, record, '|' .. buyer .. '|' .. lines_text)
   end

@@ -11,7 +11,8 @@
 -- KEYS     the keys of each part in turn
 -- ARGV[1]  the shape, in bytes. For each part: keys, flags, calls; and then for
 --          each of its calls: arguments, times
--- ARGV     for each part: its serial if flagged, then each call's arguments
+--          Flags: 1 resent, 2 has a serial, 4 its first call echoes the one before
+-- ARGV     for each part: its serial, then the arguments of each call but an echo
 -- Reply    one value for each call; then a position and a message for each
 --          call that failed
 
@@ -20,6 +21,18 @@ local batch = {
   times = 1,      -- how many identical calls the current one stands for
   serial = false, -- identifies the part, for receipts
 }
+local part_at, args_at -- where the part starts, in the shape and in ARGV
+
+-- column returns the nth argument of each call in the part, so that open can read
+-- what they all need in one command.
+local function column(n)
+  local values, byte, ARGV, shape, a = {}, string.byte, ARGV, ARGV[1], args_at
+  for i = 1, byte(shape, part_at + 2) do
+    values[i] = ARGV[a + n - 1]
+    a = a + byte(shape, part_at + 1 + 2 * i)
+  end
+  return values
+end
 
 -- int gives a whole number as text. Lua's own conversion keeps 14 digits.
 local function int(n)
@@ -57,16 +70,21 @@ local function serve(open, call, close)
   local replies, failures = { false }, nil
 
   while s < #shape do
-    local keys, flags, calls = byte(shape, s, s + 2)
+    local keys, flags, calls, args, times = byte(shape, s, s + 4)
     batch.resent = flags % 2 == 1
-    if flags >= 2 then
+    if flags >= 4 then
+      a = a - args
+    elseif flags >= 2 then
       batch.serial, a = ARGV[a], a + 1
     end
+    part_at, args_at = s, a
     local opened, err = pcall(open, unpack(KEYS, k, k + keys - 1))
     s, k = s + 3, k + keys
 
     for i = n + 1, n + calls do
-      local args, times = byte(shape, s, s + 1)
+      if i > n + 1 then
+        args, times = byte(shape, s, s + 1)
+      end
       local ok, reply = false, err
       if opened then
         batch.times = times

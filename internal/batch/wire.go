@@ -3,6 +3,7 @@ package batch
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -48,6 +49,7 @@ func (s *shape) String() string { return fmt.Sprintf("%+q", s.bytes) }
 const (
 	flagResent = 1 << iota
 	flagSerial
+	flagEcho
 )
 
 // encode returns the command. It passes strings by pointer, which go-redis
@@ -75,6 +77,7 @@ func (sc *scriptCall) encode(node *topology.Node) []any {
 
 	layout := make([]byte, 0, 3*len(sc.parts)+2*entries)
 	sc.outcomes = make([]outcome, 0, entries)
+	var last []string
 	for _, pt := range sc.parts {
 		partKeys, flags := len(pt.keys), 0
 		if pt.doubted {
@@ -84,14 +87,19 @@ func (sc *scriptCall) encode(node *topology.Node) []any {
 			partKeys, flags = partKeys+1, flags|flagSerial
 			args = append(args, &pt.receipt.serial)
 		}
+		echo := !pt.op.Receipt && pt.op.Shortcut == "" && len(last) > 0 && slices.Equal(last, pt.calls[0].Args)
+		if echo {
+			flags |= flagEcho
+		}
 		layout = append(layout, byte(partKeys), byte(flags), 0)
 		count := len(layout) - 1
 		pt.entries = 0
 		for i := 0; i < len(pt.calls); pt.entries++ {
 			p, times := pt.calls[i], pt.run(i)
-			for j := range p.Args {
+			for j := 0; j < len(p.Args) && (i > 0 || !echo); j++ {
 				args = append(args, &p.Args[j])
 			}
+			last = p.Args
 			layout = append(layout, byte(len(p.Args)), byte(times))
 			sc.outcomes = append(sc.outcomes, outcome{times: times})
 			i += times
