@@ -42,7 +42,15 @@ func (l *Limiter) allow(ctx context.Context, key string, cost int64) (Decision, 
 	if err != nil {
 		return Decision{}, err
 	}
-	a, err := l.charge(ctx, v, seen, cost)
+	var a answer
+	switch slot := l.fetchSlot(seen, cost); {
+	case slot != nil:
+		a, err = slot.fetch(ctx, v, seen, cost)
+	case len(l.limits) == 1:
+		a, err = v.ask(ctx, batch.Call{Op: l.limits[0].kind.alone}, terms{cost: cost})
+	default:
+		a, err = v.ask(ctx, batch.Call{Op: decideOp}, terms{cost: cost}, "1")
+	}
 	if err != nil {
 		return l.degrade(ctx, hash, cost, err)
 	}
@@ -58,19 +66,6 @@ func (l *Limiter) ended(ctx context.Context) error {
 		return errs.ErrClosed
 	}
 	return ctx.Err()
-}
-
-func (l *Limiter) charge(ctx context.Context, v *verdict, seen sighting, cost int64) (answer, error) {
-	if l.block >= 2*cost {
-		if slot := &l.local.blocks[seen.slot()]; slot.fetching.CompareAndSwap(false, true) {
-			defer slot.fetching.Store(false)
-			return slot.fetch(ctx, v, seen, cost)
-		}
-	}
-	if len(l.limits) == 1 {
-		return v.ask(ctx, batch.Call{Op: l.limits[0].kind.alone}, terms{cost: cost})
-	}
-	return v.ask(ctx, batch.Call{Op: decideOp}, terms{cost: cost}, "1")
 }
 
 // Peek returns the state of key and changes nothing: Remaining is what is free

@@ -49,6 +49,9 @@ type answer struct {
 // a period ends just then.
 const maxGuesses = 4
 
+// epoch lets a call note the time with one reading of the clock, where time.Now takes two.
+var epoch = time.Now()
+
 var errUnsteadyClock = errors.New("the server's clock keeps leaving the quota's period")
 
 // ask makes a call whose arguments are first and then the rules, and fills in the
@@ -113,10 +116,10 @@ func (v *verdict) send(ctx context.Context, call batch.Call) (batch.Result, erro
 		ctx, cancel = context.WithTimeout(ctx, l.timeout)
 		defer cancel()
 	}
-	began := time.Now()
+	began := time.Since(epoch)
 	result, err := l.engine.Runner().Do(ctx, call)
 	if err != nil && unreachable(err) {
-		l.local.breakers.suspect(l, v.keys[0], began, err)
+		l.local.breakers.suspect(l, v.keys[0], epoch.Add(began), err)
 	}
 	return result, err
 }

@@ -55,8 +55,17 @@ func (b *block) part(cost, spare int64) Decision {
 	return d
 }
 
+// fetchSlot returns the key's slot if this caller is to fetch its next block.
+func (l *Limiter) fetchSlot(seen sighting, cost int64) *blockSlot {
+	if slot := &l.local.blocks[seen.slot()]; l.block >= 2*cost && slot.fetching.CompareAndSwap(false, true) {
+		return slot
+	}
+	return nil
+}
+
 // fetch decides one call, and takes the next block along with it.
 func (s *blockSlot) fetch(ctx context.Context, v *verdict, seen sighting, cost int64) (answer, error) {
+	defer s.fetching.Store(false)
 	size := cost
 	if last := s.current.Swap(nil); last != nil {
 		last.close()

@@ -19,7 +19,7 @@ const (
 	// flightBudget is the server time, in microseconds, that one pipeline asks for.
 	flightBudget = 4 * scriptBudget
 	// flightWorth is the load, in microseconds, beside which a flight's own cost is small.
-	flightWorth = 150
+	flightWorth = 110
 	// overlap is how many flights a loaded lane keeps out, so that the server
 	// works on one while the client reads the other.
 	overlap = 2

@@ -161,7 +161,7 @@ func (r *Runner) resend(parts []*part, node *topology.Node) {
 			}
 		}
 		if node != nil {
-			r.lane(node, parts[0].op.Lane).requeue(parts)
+			r.lanesOf(node)[parts[0].op.Lane].requeue(parts)
 		} else if unrouted, _ := r.dispatch(parts); len(unrouted) > 0 {
 			r.unrouted.requeue(unrouted)
 		}
@@ -178,7 +178,7 @@ func (r *Runner) dispatch(parts []*part) (unrouted []*part, cause error) {
 			unrouted, cause = append(unrouted, pt), err
 			continue
 		}
-		l := r.lane(node, pt.op.Lane)
+		l := r.lanesOf(node)[pt.op.Lane]
 		byLane[l] = append(byLane[l], pt)
 	}
 	for l, parts := range byLane {

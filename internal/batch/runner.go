@@ -24,8 +24,9 @@ type Runner struct {
 	closed  atomic.Bool
 	workers sync.WaitGroup
 
-	lanes    sync.Map // *topology.Node → *[laneCount]*lane
-	unrouted *lane    // calls whose node is not known yet
+	only     *[laneCount]*lane // spares a client with one node the map
+	lanes    sync.Map          // *topology.Node → *[laneCount]*lane
+	unrouted *lane             // calls whose node is not known yet
 	free     sync.Pool
 }
 
@@ -35,6 +36,10 @@ func NewRunner(t *topology.Topology, clientID string) *Runner {
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	r.unrouted = newLane(r, nil, Plain)
 	r.free.New = func() any { return &pending{done: make(chan struct{}, 1)} }
+	if !t.Routed() {
+		node, _ := t.Primary(r.ctx, "")
+		r.only = r.lanesOf(node)
+	}
 	return r
 }
 
@@ -50,7 +55,11 @@ func (r *Runner) Do(ctx context.Context, call Call) (Result, error) {
 			return Result{}, err
 		}
 	}
-	return r.await(p)
+	if ctx.Done() != nil {
+		return r.await(p)
+	}
+	<-p.done
+	return r.collect(p)
 }
 
 // DoAll is Do for many calls, which share pipelines. It passes the result of
@@ -103,17 +112,13 @@ func (r *Runner) newPending(ctx context.Context, call Call) *pending {
 
 // await returns when p has its result, or its context ends.
 func (r *Runner) await(p *pending) (Result, error) {
-	if done := p.ctx.Done(); done == nil {
-		<-p.done
-	} else {
-		select {
-		case <-p.done:
-		case <-done:
-			if result, err := p.leave(); err != nil {
-				return result, err
-			}
-			<-p.done
+	select {
+	case <-p.done:
+	case <-p.ctx.Done():
+		if result, err := p.leave(); err != nil {
+			return result, err
 		}
+		<-p.done
 	}
 	return r.collect(p)
 }
@@ -161,14 +166,17 @@ func (r *Runner) Start(ctx context.Context, call Call, done func(Result, error))
 }
 
 func (r *Runner) route(call Call) *lane {
+	if r.only != nil {
+		return r.only[call.Op.Lane]
+	}
 	node, err := r.topology.Primary(r.ctx, routingKey(call.Keys))
 	if err != nil {
 		return r.unrouted
 	}
-	return r.lane(node, call.Op.Lane)
+	return r.lanesOf(node)[call.Op.Lane]
 }
 
-func (r *Runner) lane(node *topology.Node, kind Lane) *lane {
+func (r *Runner) lanesOf(node *topology.Node) *[laneCount]*lane {
 	lanes, ok := r.lanes.Load(node)
 	if !ok {
 		fresh := new([laneCount]*lane)
@@ -177,7 +185,7 @@ func (r *Runner) lane(node *topology.Node, kind Lane) *lane {
 		}
 		lanes, _ = r.lanes.LoadOrStore(node, fresh)
 	}
-	return lanes.(*[laneCount]*lane)[kind]
+	return lanes.(*[laneCount]*lane)
 }
 
 // Close fails the calls that have not been sent, and waits for the others.
