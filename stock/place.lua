@@ -10,6 +10,7 @@
 --            is recorded too, so that the attempt cannot land late.
 
 local parsed    -- text -> lines, since most orders of a part are alike
+local spelled = {} -- number -> text, for the same reason
 local sale_phase, sold_head
 
 local function prepare()
@@ -51,7 +52,8 @@ local function charge(buyer, lines)
     end
   end
   if total then
-    staged.buyers[buyer] = int(total)
+    spelled[total] = spelled[total] or int(total)
+    staged.buyers[buyer] = spelled[total]
   end
   if by_item then
     for field, units in pairs(by_item) do
@@ -104,7 +106,7 @@ local function place(id, buyer, lines_text, lasts, note, doubted)
     sold_head = sold_head or 'sold ' .. stamp() .. ' 0 0 0'
     head = sold_head
   end
-  head = with_note(head, note)
+  head = note and with_note(head, note) or head
   move(lines, 'available', expires and 'reserved' or 'sold')
   save(id, head .. '|' .. buyer .. '|' .. lines_text, expires)
   return head
