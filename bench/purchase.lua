@@ -1,8 +1,8 @@
 -- One purchase, with the checks that stock.Buy makes: the script that a team would write by hand.
 --
--- Keys   sale, orders, buyers
--- Args   order id, buyer, item, quantity
--- Reply  "sold", or the reason not
+-- Keys       sale, orders, buyers
+-- Arguments  order id, buyer, item, quantity
+-- Reply      "sold", or the reason not
 
 local sale, orders, buyers = KEYS[1], KEYS[2], KEYS[3]
 local id, buyer, item, quantity = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])

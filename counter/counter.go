@@ -55,7 +55,7 @@ func (n *Counter) Add(ctx context.Context, delta int64) (value int64, err error)
 // AddOnce is Add for a caller that may retry, as after
 // [redweir.ErrOutcomeUnknown] or a crash. For 24 hours (see [WithRetention]), a
 // call with the same key changes nothing and gets the first one's answer, even
-// if that was a refusal. With another delta it gets [ErrKeyReused].
+// if that was a refusal. With another delta it gets [ErrConflict].
 func (n *Counter) AddOnce(ctx context.Context, key string, delta int64) (value int64, err error) {
 	err = n.run(ctx, "counter.add_once", "add to", func() error {
 		if err := keys.CheckName("idempotency key", key); err != nil {
@@ -151,7 +151,7 @@ func (n *Counter) add(ctx context.Context, op *batch.Op, keys []string, delta in
 	case "absent":
 		return 0, ErrNoCounter
 	case "reused":
-		return 0, ErrKeyReused
+		return 0, ErrConflict
 	}
 	value, added, _ := readAdd(result, delta)
 	switch {

@@ -234,7 +234,7 @@ func TestAddOnceRepeatsItsFirstAnswer(t *testing.T) {
 			got(n.Add(ctx, -2)).want(t, 1, nil)
 			got(n.AddOnce(ctx, "}a", 3)).want(t, 3, nil)
 			got(n.AddOnce(ctx, "b", 3)).want(t, 3, counter.ErrAboveMax)
-			got(n.AddOnce(ctx, "}a", 1)).want(t, 0, counter.ErrKeyReused)
+			got(n.AddOnce(ctx, "}a", 1)).want(t, 0, counter.ErrConflict)
 			got(n.Get(ctx)).want(t, 1, nil)
 		}
 	})

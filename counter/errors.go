@@ -11,8 +11,8 @@ var (
 	ErrBelowMin = errors.New("below the minimum")
 	// ErrNoCounter means that a counter with [MustExist] has not been set.
 	ErrNoCounter = errors.New("no such counter")
-	// ErrKeyReused means that [Counter.AddOnce] has had this key with another amount.
-	ErrKeyReused = errors.New("the idempotency key was used for another amount")
+	// ErrConflict means that [Counter.AddOnce] has had this key with another amount.
+	ErrConflict = errors.New("the idempotency key was used for another amount")
 )
 
 // outcome names a refusal for telemetry.
@@ -24,8 +24,8 @@ func outcome(err error) string {
 		return "below_min"
 	case errors.Is(err, ErrNoCounter):
 		return "no_counter"
-	case errors.Is(err, ErrKeyReused):
-		return "key_reused"
+	case errors.Is(err, ErrConflict):
+		return "conflict"
 	}
 	return ""
 }

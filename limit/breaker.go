@@ -12,6 +12,7 @@ import (
 	"github.com/redweir/redweir/internal/batch"
 	"github.com/redweir/redweir/internal/engine"
 	"github.com/redweir/redweir/internal/errs"
+	"github.com/redweir/redweir/internal/lua"
 	"github.com/redweir/redweir/internal/topology"
 )
 
@@ -48,6 +49,9 @@ func unreachable(err error) bool {
 		if errors.Is(err, other) {
 			return false
 		}
+	}
+	if _, inScript := errors.AsType[*lua.Error](err); inScript {
+		return false
 	}
 	return !topology.Answered(err) || topology.Busy(err)
 }

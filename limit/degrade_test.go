@@ -153,3 +153,14 @@ func TestAStalledClusterNodeDegradesOnlyItsOwnKeys(t *testing.T) {
 		return err == nil
 	})
 }
+
+func TestAServerThatAnswersWithAnErrorIsNotDown(t *testing.T) {
+	t.Parallel()
+	suite.Own(t, nil, func(t *testing.T, env *suite.Env) {
+		l := limit.New(env.Client(), "api", limit.FixedWindow(5, time.Hour), limit.AllowWhenDown())
+		suite.Check(t, env.Redis().ConfigSet(t.Context(), "maxmemory", "1").Err())
+		d, err := l.Allow(t.Context(), "user")
+		suite.WantMention(t, err, "OOM")
+		suite.Equal(t, "the decision", d, limit.Decision{})
+	})
+}

@@ -65,7 +65,7 @@ func (l *Limiter) acquire(ctx context.Context, key string, cost int64) (Decision
 	}
 	w := waiter{
 		verdict: v, cost: cost, place: l.engine.NewID() + " " + batch.Int(cost),
-		line: slices.Concat(v.keys, []string{keys.Part(v.keys[0], "|line"), keys.Part(v.keys[0], "|lapses")}),
+		queue: slices.Concat(v.keys, []string{keys.Part(v.keys[0], "|queue"), keys.Part(v.keys[0], "|lapses")}),
 	}
 	d, err := w.wait(ctx)
 	if w.placed {
@@ -84,12 +84,12 @@ func (l *Limiter) tooLarge(cost int64) (Decision, bool) {
 	return Decision{}, false
 }
 
-// waiter is one call's place in line; see wait.lua.
+// waiter is one call's place in the queue; see wait.lua.
 type waiter struct {
 	*verdict
 	cost   int64
 	place  string
-	line   []string // the script's keys
+	queue  []string // the script's keys
 	placed bool     // Redis may hold its place
 }
 
@@ -100,7 +100,7 @@ func (w *waiter) wait(ctx context.Context) (Decision, error) {
 		if err != nil || a.Allowed {
 			return a.Decision, err
 		}
-		// From the middle of the line, the time is too rough to give up on.
+		// From the middle of the queue, the time is too rough to give up on.
 		if bounded && (first || a.ahead == 0) && a.RetryAfter >= time.Until(deadline) {
 			return a.Decision, fmt.Errorf("%w (%v to go)", ErrDeadline, a.RetryAfter)
 		}
@@ -122,7 +122,7 @@ func (w *waiter) wait(ctx context.Context) (Decision, error) {
 // turn asks for the units, and failing that for the place to be held.
 func (w *waiter) turn(ctx context.Context, hold time.Duration) (answer, error) {
 	v := w.again()
-	call := batch.Call{Op: waitOp, Keys: w.line, Abandoned: func(result batch.Result) {
+	call := batch.Call{Op: waitOp, Keys: w.queue, Abandoned: func(result batch.Result) {
 		if late := v.again(); result.Reply.At(0).Int() > 0 {
 			late.at = v.at
 			late.read(result, w.cost)
@@ -142,6 +142,6 @@ func (w *waiter) turn(ctx context.Context, hold time.Duration) (answer, error) {
 // leave gives the place back in the background. If that fails, it lapses.
 func (w *waiter) leave() {
 	e := w.limiter.engine
-	call := batch.Call{Op: waitOp, Keys: w.line, Args: []string{w.place, "0"}, Cost: ruleCost, Patience: placeGrace}
+	call := batch.Call{Op: waitOp, Keys: w.queue, Args: []string{w.place, "0"}, Cost: ruleCost, Patience: placeGrace}
 	e.Runner().Start(e.Context(), call, func(batch.Result, error) {})
 }

@@ -1,24 +1,24 @@
 -- A waiter's turn: grants its call if that leaves room for all who are ahead of
--- it, and otherwise keeps its place in line. A place is no charge, so a waiter
+-- it, and otherwise keeps its place in the queue. A place is no charge, so a waiter
 -- that leaves or dies has used nothing.
 --
 -- Keys       each rule's state, then two sorted sets of places ("id cost"):
---            line    by order of arrival, after a header, "1 line", whose score
+--            queue   by order of arrival, after a header, "1 queue", whose score
 --                    is minus the cost of them all
 --            lapses  by the time at which each lapses
 -- Arguments  the place, how long to keep it in microseconds (0 leaves), the rules
 -- Reply      as from decide in all.lua, and then the units that are ahead
 -- Replay     charges again, so it is never resent
 
-local HEADER = '1 line'
+local HEADER = '1 queue'
 local EXACT = 32  -- further back, the cost ahead is estimated from the average
 local SWEEP = 256 -- the most lapsed places that one call removes
-local line, lapses
+local queue, lapses
 
-local function open_line(...)
+local function open_queue(...)
   open(...)
   lapses = table.remove(keys)
-  line = table.remove(keys)
+  queue = table.remove(keys)
 end
 
 local function cost_of(place)
@@ -27,40 +27,40 @@ end
 
 local function remove(place)
   redis.call('ZREM', lapses, place)
-  if redis.call('ZREM', line, place) == 1 and redis.call('ZINCRBY', line, int(cost_of(place)), HEADER) + 0 >= 0 then
-    redis.call('DEL', line, lapses)
+  if redis.call('ZREM', queue, place) == 1 and redis.call('ZINCRBY', queue, int(cost_of(place)), HEADER) + 0 >= 0 then
+    redis.call('DEL', queue, lapses)
   end
 end
 
 local function ahead_of(place)
-  local total = -(redis.call('ZSCORE', line, HEADER) or 0)
-  local rank = redis.call('ZRANK', line, place)
+  local total = -(redis.call('ZSCORE', queue, HEADER) or 0)
+  local rank = redis.call('ZRANK', queue, place)
   if not rank then
     return total
   elseif rank > EXACT then
-    return floor((total - cost_of(place)) * ((rank - 1) / (redis.call('ZCARD', line) - 2)) + 0.5)
+    return floor((total - cost_of(place)) * ((rank - 1) / (redis.call('ZCARD', queue) - 2)) + 0.5)
   end
   local ahead = 0
-  for _, other in ipairs(redis.call('ZRANGE', line, '1', int(rank - 1))) do
+  for _, other in ipairs(redis.call('ZRANGE', queue, '1', int(rank - 1))) do
     ahead = ahead + cost_of(other)
   end
   return ahead
 end
 
 local function keep(place, hold)
-  if not redis.call('ZSCORE', line, place) then
-    local last = redis.call('ZRANGE', line, '-1', '-1', 'WITHSCORES')[2] or 0
-    redis.call('ZADD', line, int(last + 1), place)
-    redis.call('ZINCRBY', line, int(-cost_of(place)), HEADER)
+  if not redis.call('ZSCORE', queue, place) then
+    local last = redis.call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] or 0
+    redis.call('ZADD', queue, int(last + 1), place)
+    redis.call('ZINCRBY', queue, int(-cost_of(place)), HEADER)
   end
   redis.call('ZADD', lapses, int(now() + hold), place)
   local ttl = lifetime(redis.call('ZRANGE', lapses, '-1', '-1', 'WITHSCORES')[2] - now())
-  redis.call('PEXPIRE', line, ttl)
+  redis.call('PEXPIRE', queue, ttl)
   redis.call('PEXPIRE', lapses, ttl)
 end
 
 local function call(place, hold, ...)
-  local header = redis.call('ZRANGE', line, '0', '0')[1]
+  local header = redis.call('ZRANGE', queue, '0', '0')[1]
   if header and header ~= HEADER then
     refuse(header)
   end
@@ -88,4 +88,4 @@ local function call(place, hold, ...)
   return reply
 end
 
-return serve(open_line, call)
+return serve(open_queue, call)

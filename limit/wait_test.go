@@ -91,7 +91,7 @@ func TestWaitNeverExceedsTheLimit(t *testing.T) {
 			}
 		}
 		if keys := env.Keys(); slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(key, ":|") }) {
-			t.Errorf("an empty line left keys: %q", keys)
+			t.Errorf("an empty queue left keys: %q", keys)
 		}
 	})
 }

@@ -30,7 +30,7 @@ type acquisition struct {
 	*hold
 	claim    *lease.Claim
 	listener *wake.Listener // nil if the caller does not wait
-	ticket   string         // as acquire.lua takes it
+	number   string         // as acquire.lua takes it
 
 	follows  bool      // Redisson's channel
 	troubled time.Time // since when attempts have been failing
@@ -45,7 +45,7 @@ func (g *gate) acquire(ctx context.Context, s stake, wait bool) (*hold, error) {
 	}
 	defer a.claim.Close()
 	if wait {
-		a.listener, a.ticket = g.engine.Hub().Listen(g.keys[0], a.owner), "0"
+		a.listener, a.number = g.engine.Hub().Listen(g.keys[0], a.owner), "0"
 		defer a.listener.Close()
 	}
 	if err := a.run(ctx); err != nil {
@@ -56,7 +56,7 @@ func (g *gate) acquire(ctx context.Context, s stake, wait bool) (*hold, error) {
 
 func (a *acquisition) run(ctx context.Context) error {
 	for late := 0; ; {
-		result, err := a.claim.Try(ctx, a.request(a.gate.scripts.acquire, a.ticket))
+		result, err := a.claim.Try(ctx, a.request(a.gate.scripts.acquire, a.number))
 		var pause time.Duration
 		switch {
 		case err != nil:
@@ -94,7 +94,7 @@ func (a *acquisition) refused(reply batch.Reply) (time.Duration, error) {
 	}
 
 	a.claim.Queued()
-	a.ticket, a.troubled = batch.Int(reply.At(1).Int()), time.Time{}
+	a.number, a.troubled = batch.Int(reply.At(1).Int()), time.Time{}
 	pause := pollEvery
 	if left := reply.At(2).Int(); left >= 0 {
 		pause = min(pause, time.Duration(left+1)*time.Millisecond)
@@ -114,7 +114,7 @@ func (a *acquisition) refused(reply batch.Reply) (time.Duration, error) {
 // ridesOut keeps a caller in the queue through the failures that are not tried
 // again further down, for as long as others would be.
 func (a *acquisition) ridesOut(ctx context.Context, err error) (time.Duration, error) {
-	queued := a.ticket != "" && a.ticket != "0"
+	queued := a.number != "" && a.number != "0"
 	if !queued || ctx.Err() != nil || !errors.Is(err, errs.ErrNoReplica) && !errors.Is(err, errs.ErrOverloaded) {
 		return 0, err
 	}

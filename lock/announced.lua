@@ -1,6 +1,6 @@
 -- A mirror that announces each change of holder, for those who watch an election.
 --
--- Args  the channel, ahead of the operation's
+-- Arguments  the channel, ahead of the operation's
 
 local channel
 

@@ -1,9 +1,9 @@
 -- Breaks a lock: its holders' renewals fail from now on. See gate.lua.
 --
--- Args    "1" to delete it too
--- Reply   how many held; or -1, with nothing changed, if the holder is not ours
---         and so cannot be told
--- Replay  would break the next holder, so it is never resent
+-- Arguments  "1" to delete it too
+-- Reply      how many held; or -1, with nothing changed, if the holder is not ours
+--            and so cannot be told
+-- Replay     would break the next holder, so it is never resent
 
 return operate(function(at_once)
   local list, count = gate.list(1)

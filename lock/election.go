@@ -2,13 +2,11 @@ package lock
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/redweir/redweir"
+	"github.com/redweir/redweir/internal/engine"
 	"github.com/redweir/redweir/internal/errs"
 )
 
@@ -45,23 +43,13 @@ func (e *Election) Run(ctx context.Context, fn func(ctx context.Context) error) 
 		switch {
 		case ctx.Err() != nil && (!led || err == nil):
 			return errs.Doing("campaign in", e.gate.name, withLoss(ctx, ctx.Err()))
-		case ctx.Err() != nil, led && !deposed, !led && lasting(err):
+		case ctx.Err() != nil, led && !deposed, !led && engine.Lasting(err, ErrAlreadyHeld):
 			return err
 		case !led:
 			e.gate.engine.Log().Warn("redweir: campaign failed, and will be tried again", "name", e.gate.name, "error", err)
 			e.pause(ctx)
 		}
 	}
-}
-
-// lasting reports whether a campaign that failed with err would fail again.
-func lasting(err error) bool {
-	for _, cause := range []error{errs.ErrInvalid, errs.ErrClosed, errs.ErrWrongType, errs.ErrFormat, ErrAlreadyHeld, redis.ErrClosed} {
-		if errors.Is(err, cause) {
-			return true
-		}
-	}
-	return redis.IsAuthError(err) || redis.IsPermissionError(err)
 }
 
 func (e *Election) pause(ctx context.Context) {
@@ -111,7 +99,7 @@ func (e *Election) Watch(ctx context.Context) iter.Seq2[*Holder, error] {
 			case ctx.Err() != nil:
 				return
 			case err != nil:
-				if seen = -1; !yield(nil, err) || lasting(err) {
+				if seen = -1; !yield(nil, err) || engine.Lasting(err) {
 					return
 				}
 			case token != seen:

@@ -109,12 +109,15 @@ func (g *gate) call(op *batch.Op, args ...string) batch.Call {
 	return batch.Call{Op: op, Keys: g.keys, Args: args}
 }
 
+// markAt is where the token mark is among a gate's keys.
+const markAt = 2
+
 // upkeep is call for a script that grants nothing, and so can leave out the token
 // mark where that is the last key.
 func (g *gate) upkeep(op *batch.Op, args ...string) batch.Call {
 	call := g.call(op, args...)
-	if len(call.Keys) == 3 {
-		call.Keys = call.Keys[:2]
+	if last := len(call.Keys) - 1; last == markAt {
+		call.Keys = call.Keys[:last]
 	}
 	return call
 }

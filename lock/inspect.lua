@@ -1,8 +1,8 @@
 -- Describes a lock, and changes nothing. See gate.lua.
 --
--- Args   the most holders to list
--- Reply  {holders as gate.list gives them, how many hold, how many wait,
---         ms left to a holder that is not ours or -1}
+-- Arguments  the most holders to list
+-- Reply      {holders as gate.list gives them, how many hold, how many wait,
+--             ms left to a holder that is not ours or -1}
 
 return operate(function(limit)
   local list, count = gate.list(limit)

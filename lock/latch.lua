@@ -1,10 +1,10 @@
 -- Counts a latch down, or reads it.
 --
--- Keys    the latch, a hash: "state" -> "1 <count>"; a field for each count-down's id
--- Args    the channel that announces zero, the count, for how many ms to keep the
---         latch, and the count-down's id if this is one
--- Reply   {how many count-downs are left, the count that the latch was made with}
--- Replay  is recognised by the id
+-- Keys       the latch, a hash: "state" -> "1 <count>"; a field for each count-down's id
+-- Arguments  the channel that announces zero, the count, for how many ms to keep the
+--            latch, and the count-down's id if this is one
+-- Reply      {how many count-downs are left, the count that the latch was made with}
+-- Replay     is recognised by the id
 
 local key
 

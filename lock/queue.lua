@@ -1,8 +1,8 @@
 -- The waiters for one lock, in one sorted set:
---   <owner>    its ticket, a positive number that gives the order
+--   <owner>    its number, which is positive and gives the order
 --   ~<owner>   when its place lapses unless it asks again
 --   !<word>    when a note ends, such as the bar on an owner that has given up
--- Times are in ms and negated, which keeps them apart from the tickets.
+-- Times are in ms and negated, which keeps them apart from the waiters' numbers.
 
 local queue = {
   PLACE_MS = 3000,
@@ -38,25 +38,25 @@ function queue.sweep()
   return count == MOST
 end
 
--- ticket returns owner's ticket, if it has a place.
-function queue.ticket(owner)
+-- number returns owner's number, if it has a place.
+function queue.number(owner)
   return tonumber(redis.call('ZSCORE', queue.key, owner) or '')
 end
 
--- front returns up to limit waiters, in order, that are ahead of ticket.
-function queue.front(limit, ticket)
-  return redis.call('ZRANGEBYSCORE', queue.key, '(0', ticket and '(' .. int(ticket) or '+inf', 'LIMIT', '0', limit)
+-- front returns up to limit waiters, in order, that are ahead of number.
+function queue.front(limit, number)
+  return redis.call('ZRANGEBYSCORE', queue.key, '(0', number and '(' .. int(number) or '+inf', 'LIMIT', '0', limit)
 end
 
--- join gives owner a place, with its old ticket if it has one.
-function queue.join(owner, ticket)
-  if not ticket then
+-- join gives owner a place, with its old number if it has one.
+function queue.join(owner, number)
+  if not number then
     local last = redis.call('ZRANGE', queue.key, '-1', '-1', 'WITHSCORES')[2]
-    ticket = math.max(tonumber(last or 0) + 1, now())
+    number = math.max(tonumber(last or 0) + 1, now())
   end
-  redis.call('ZADD', queue.key, int(ticket), owner)
+  redis.call('ZADD', queue.key, int(number), owner)
   queue.note('~' .. owner, queue.PLACE_MS)
-  return ticket
+  return number
 end
 
 -- leave returns whether owner had a place.

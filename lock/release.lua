@@ -1,8 +1,8 @@
 -- Gives up a lease, or a place in the queue. See gate.lua.
 --
--- Args    owner; and "1" to bar an acquire by owner that is still on its way
--- Reply   1 if owner held the lock, unbroken; else 0
--- Replay  finds nothing, and replies 0
+-- Arguments  owner; and "1" to bar an acquire by owner that is still on its way
+-- Reply      1 if owner held the lock, unbroken; else 0
+-- Replay     finds nothing, and replies 0
 
 local BAR_MS = 30000
 

@@ -1,8 +1,8 @@
 -- Renews a lease. See gate.lua.
 --
--- Args    owner, term in ms
--- Reply   1, or 0 if owner does not hold or has been broken
--- Replay  renews again
+-- Arguments  owner, term in ms
+-- Reply      1, or 0 if owner does not hold or has been broken
+-- Replay     renews again
 
 return operate(function(owner, term)
   local record, broken = gate.find(owner)

@@ -1,8 +1,8 @@
 -- Sets or reads the size of a semaphore. See weighted.lua.
 --
--- Args    the size; "0" to unset it; none to read it
--- Reply   the size that is set, or "0"
--- Replay  is answered from a receipt
+-- Arguments  the size; "0" to unset it; none to read it
+-- Reply      the size that is set, or "0"
+-- Replay     is answered from a receipt
 
 local size_key
 

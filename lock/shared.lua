@@ -3,9 +3,9 @@
 --   admits(owner)  whether owner may join those who hold the key now
 --   has(owner), add(owner, term), extend(owner, term), remove(owner)
 --
--- Keys  the gate's; then Redisson's key, and one for rlock.lua or rwlock.lua
--- Args  Redisson's channel and its twin, ahead of the operation's. Our waiters
---       subscribe to both, so the difference tells whether Java waits.
+-- Keys       the gate's; then Redisson's key, and one for rlock.lua or rwlock.lua
+-- Arguments  Redisson's channel and its twin, ahead of the operation's. Our waiters
+--            subscribe to both, so the difference tells whether Java waits.
 
 local bare = {}
 local channel, twin

@@ -1,10 +1,10 @@
 -- Reads or sets the mark of a finished tick.
 --
--- Keys    the mark: "1 <the latest slot that has finished>". A named tick has a
---         mark of its own, and slot 0.
--- Args    none to read; or the slot, and for how many ms to keep the mark
--- Reply   {the server's time in microseconds, the slot in the mark or -1}
--- Replay  writes the same again
+-- Keys       the mark: "1 <the latest slot that has finished>". A named tick has a
+--            mark of its own, and slot 0.
+-- Arguments  none to read; or the slot, and for how many ms to keep the mark
+-- Reply      {the server's time in microseconds, the slot in the mark or -1}
+-- Replay     writes the same again
 
 local key
 

@@ -1,9 +1,9 @@
 -- Passes a hold to a new owner with no moment between: to a ticket, from a
 -- ticket, or from a writer to a reader. See gate.lua.
 --
--- Args    new owner, term in ms, details, old owner
--- Reply   the new token; {"again", token}; or {"barred"} if the old owner does not hold
--- Replay  is recognised by the new owner
+-- Arguments  new owner, term in ms, details, old owner
+-- Reply      the new token; {"again", token}; or {"barred"} if the old owner does not hold
+-- Replay     is recognised by the new owner
 
 return operate(function(owner, term, details, giver)
   local record, broken = gate.find(owner)

@@ -166,7 +166,7 @@ func TestWhatIsNotTheServersFaultHasAnOutcomeOfItsOwn(t *testing.T) {
 	_, _ = n.Get(ctx)
 
 	page := scrape()
-	for _, outcome := range []string{"key_reused", "load_failed", "client_closed"} {
+	for _, outcome := range []string{"conflict", "load_failed", "client_closed"} {
 		if !strings.Contains(page, `redweir_outcome="`+outcome+`"`) {
 			t.Errorf("no call has the outcome %s", outcome)
 		}

@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"time"
+
+	"github.com/redweir/redweir/internal/batch"
 )
 
 // Arg is one element of ARGV. A script receives each as a string.
@@ -47,13 +49,7 @@ func Bool(b bool) Arg {
 }
 
 // Millis passes d in whole milliseconds, rounded up, as PEXPIRE takes it.
-func Millis(d time.Duration) Arg {
-	ms := d.Milliseconds()
-	if d%time.Millisecond > 0 {
-		ms++
-	}
-	return Int(ms)
-}
+func Millis(d time.Duration) Arg { return Text(batch.Millis(d)) }
 
 // JSON passes v as JSON, for cjson.decode.
 func JSON(v any) Arg {

@@ -3,16 +3,13 @@ package stock
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/redweir/redweir"
 	"github.com/redweir/redweir/internal/batch"
+	"github.com/redweir/redweir/internal/engine"
 	"github.com/redweir/redweir/internal/errs"
 	"github.com/redweir/redweir/internal/keys"
 	"github.com/redweir/redweir/lock"
@@ -65,7 +62,7 @@ func (s *Sale) Consume(ctx context.Context, handle Handler) error {
 	defer listener.Close()
 	for {
 		backlog, err := s.backlog(ctx)
-		if lasting(err) {
+		if engine.Lasting(err, ErrNoSale, ErrNoEvents, ErrDamaged) {
 			return errs.Doing(action, s.name, err)
 		}
 		if backlog > 0 {
@@ -80,13 +77,6 @@ func (s *Sale) Consume(ctx context.Context, handle Handler) error {
 			return errs.Doing(action, s.name, err)
 		}
 	}
-}
-
-// lasting reports whether err needs someone to step in.
-func lasting(err error) bool {
-	return redis.IsAuthError(err) || redis.IsPermissionError(err) ||
-		slices.ContainsFunc([]error{ErrNoSale, ErrNoEvents, ErrDamaged, errs.ErrWrongType, errs.ErrFormat},
-			func(target error) bool { return errors.Is(err, target) })
 }
 
 // Drain is one turn of [Sale.Consume]. It returns nil once every event from

@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/redweir/redweir"
 	"github.com/redweir/redweir/internal/suite"
 	"github.com/redweir/redweir/stock"
@@ -205,5 +207,10 @@ func TestAConsumerStopsWhenWaitingCannotHelp(t *testing.T) {
 		is(t, open(t, c, phones(1)).Consume(t.Context(), j.handle), stock.ErrNoEvents)
 		is(t, c.Close(), nil)
 		is(t, stock.New(c, "spring").Consume(t.Context(), j.handle), redweir.ErrClosed)
+
+		rdb := env.NewRedis(nil)
+		c = env.ClientOn(rdb)
+		is(t, rdb.Close(), nil)
+		is(t, stock.New(c, "spring").Consume(t.Context(), j.handle), redis.ErrClosed)
 	})
 }

@@ -36,9 +36,9 @@ func Builtin() []*lua.Script {
 	return scripts
 }
 
-// enrol joins files into a script, and lists it.
-func enrol(files []lua.File) *lua.Script {
-	added := entry{script: lua.Join(files...)}
+// enrol joins the files into a script, and lists it. A shortcut has no part in its name.
+func enrol(shortcut, files []lua.File) *lua.Script {
+	added := entry{script: lua.Join(slices.Concat(shortcut, files)...)}
 	for _, f := range files {
 		added.files = append(added.files, strings.TrimSuffix(path.Base(f.Name), ".lua"))
 	}

@@ -11,7 +11,6 @@ package batch
 import (
 	"embed"
 	"io/fs"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -67,14 +66,15 @@ type Op struct {
 // it as the package loads.
 func Define(op Op, fsys fs.FS, files ...string) *Op {
 	joined := lua.Embedded(prelude, "batch.lua")
+	var shortcut []lua.File
 	if op.Shortcut != "" {
-		joined = slices.Concat(lua.Embedded(fsys, op.Shortcut), lua.Embedded(prelude, "shortcut.lua"), joined)
+		shortcut = append(lua.Embedded(fsys, op.Shortcut), lua.Embedded(prelude, "shortcut.lua")...)
 	}
 	if op.Receipt {
 		op.Resend = true
 		joined = append(joined, lua.Embedded(prelude, "receipt.lua")...)
 	}
-	op.script = enrol(append(joined, lua.Embedded(fsys, files...)...))
+	op.script = enrol(shortcut, append(joined, lua.Embedded(fsys, files...)...))
 	return &op
 }
 

@@ -51,4 +51,12 @@ func (r Reply) At(i int) Reply {
 func Int(n int64) string { return strconv.FormatInt(n, 10) }
 
 // Millis formats d as a script argument in milliseconds, rounded up.
-func Millis(d time.Duration) string { return Int(int64((d + time.Millisecond - 1) / time.Millisecond)) }
+func Millis(d time.Duration) string { return Int(CeilMillis(d)) }
+
+// CeilMillis returns d in milliseconds, rounded up.
+func CeilMillis(d time.Duration) int64 {
+	if d%time.Millisecond > 0 {
+		return d.Milliseconds() + 1
+	}
+	return d.Milliseconds()
+}

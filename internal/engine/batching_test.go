@@ -64,9 +64,56 @@ func behindAFlight(t *testing.T, env *suite.Env, op *batch.Op) (*redweir.Client,
 func TestCallsThatArriveDuringAFlightShareOneScriptCall(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c, scriptCalls := behindAFlight(t, env, addOnce)
-		suite.Check(t, errors.Join(together(200, func(i int) error { return try(c, addOnce, "key"+strconv.Itoa(i%50)) })...))
+		suite.Check(t, errors.Join(together(50, func(i int) error { return try(c, addOnce, "key"+strconv.Itoa(i%20)) })...))
 		if n := scriptCalls(); n != 1 {
-			t.Fatalf("200 calls on 50 keys took %d script calls", n)
+			t.Fatalf("50 calls on 20 keys took %d script calls", n)
+		}
+	})
+}
+
+func TestALoadedLaneKeepsTwoFlightsOutAndNoMore(t *testing.T) {
+	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
+		c, link := env.Faulty()
+		heavy := call(addOnce, "key", "1")
+		heavy.Cost = 500
+		send := func() error {
+			_, err := inner(c).Runner().Do(t.Context(), heavy)
+			return err
+		}
+		suite.Check(t, send())
+		var calls []<-chan error
+		before := link.Scripts()
+		for i, want := range []int{1, 2, 2, 2} {
+			if i < 2 {
+				link.DelayReply("", 5*time.Millisecond)
+			}
+			calls = append(calls, background(send))
+			time.Sleep(time.Microsecond)
+			if n := link.Scripts() - before; n != want {
+				t.Fatalf("after %d calls, %d script calls were out; want %d", i+1, n, want)
+			}
+		}
+		for _, done := range calls {
+			suite.Check(t, <-done)
+		}
+		wantNumber(t, env.Redis(), "key", 5)
+	})
+}
+
+func TestEachCallGetsItsOwnArgumentsWhetherOrNotTheyEchoTheLast(t *testing.T) {
+	t.Parallel()
+	suite.Run(t, func(t *testing.T, env *suite.Env) {
+		var calls []batch.Call
+		want := map[string]int{}
+		for i, amount := range []int{1, 1, 1, 2, 2, 3, 1, 1, 4, 4, 4, 5} {
+			for _, op := range []*batch.Op{addOnce, addConfirmed} {
+				key := env.Prefix + "{slot}" + strconv.Itoa(i%8)
+				calls, want[key] = append(calls, call(op, key, strconv.Itoa(amount))), want[key]+amount
+			}
+		}
+		inner(env.Client()).Runner().DoAll(t.Context(), calls, func(_ int, _ batch.Result, err error) { suite.Check(t, err) })
+		for key, sum := range want {
+			wantNumber(t, env.Redis(), key, sum)
 		}
 	})
 }

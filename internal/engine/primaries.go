@@ -20,14 +20,9 @@ type Answer[T any] struct {
 // AskPrimaries runs ask on every primary at once, and returns the answers in
 // order of address. It returns when ctx ends, even if ask does not.
 func AskPrimaries[T any](ctx context.Context, c *Client, ask func(context.Context, *topology.Node) (T, error)) ([]Answer[T], error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	var answers []Answer[T]
-	done := make(chan error, 1)
-	if err := c.Go(func(context.Context) {
+	return await(ctx, c, func(context.Context) ([]Answer[T], error) {
 		nodes, err := c.topology.Load(ctx)
-		answers = make([]Answer[T], len(nodes))
+		answers := make([]Answer[T], len(nodes))
 		var asking sync.WaitGroup
 		for i, node := range nodes {
 			asking.Go(func() {
@@ -36,17 +31,31 @@ func AskPrimaries[T any](ctx context.Context, c *Client, ask func(context.Contex
 			})
 		}
 		asking.Wait()
-		done <- err
-	}); err != nil {
-		return nil, err
-	}
-	select {
-	case err := <-done:
 		slices.SortFunc(answers, func(a, b Answer[T]) int { return strings.Compare(a.Addr, b.Addr) })
 		return answers, err
+	})
+}
+
+// await runs a read that uses go-redis directly, and returns when ctx ends even
+// though go-redis would not.
+func await[T any](ctx context.Context, c *Client, read func(context.Context) (T, error)) (T, error) {
+	var (
+		value, zero T
+		err         error
+	)
+	if ctx.Err() != nil {
+		return zero, ctx.Err()
+	}
+	done := make(chan struct{})
+	if err := c.Go(func(ctx context.Context) { value, err = read(ctx); close(done) }); err != nil {
+		return zero, err
+	}
+	select {
+	case <-done:
+		return value, err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return zero, ctx.Err()
 	case <-c.ctx.Done():
-		return nil, errs.ErrClosed
+		return zero, errs.ErrClosed
 	}
 }

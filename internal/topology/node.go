@@ -59,8 +59,13 @@ func newNode(t *Topology, rdb *redis.Client) *Node {
 	return n
 }
 
-// Addr returns the node's address as go-redis knows it.
-func (n *Node) Addr() string { return n.Client.Options().Addr }
+// Addr returns the node's address, or "primary" for whichever server the Sentinels name.
+func (n *Node) Addr() string {
+	if addr := n.Client.Options().Addr; addr != failoverAddr {
+		return addr
+	}
+	return "primary"
+}
 
 // InCluster reports whether the node has identified itself as part of a Cluster.
 func (n *Node) InCluster() bool { return n.cluster.Load() }

@@ -106,7 +106,7 @@ func outcome(err error) history.Outcome {
 	switch {
 	case err == nil:
 		return history.OK
-	case is(redweir.ErrInvalid, redweir.ErrWrongType, redweir.ErrFormat, redweir.ErrClosed, counter.ErrKeyReused,
+	case is(redweir.ErrInvalid, redweir.ErrWrongType, redweir.ErrFormat, redweir.ErrClosed, counter.ErrConflict,
 		stock.ErrDamaged, stock.ErrConflict, stock.ErrMismatch, stock.ErrNoSale, stock.ErrNoOrder):
 		return history.Absurd
 	case is(redweir.ErrOutcomeUnknown):

@@ -58,7 +58,7 @@ func exitCode(err error) int {
 		return exitHeld
 	case is(redweir.ErrLost):
 		return exitLost
-	case is(lock.ErrForeign, ids.ErrExhausted, counter.ErrAboveMax, counter.ErrBelowMin, counter.ErrKeyReused,
+	case is(lock.ErrForeign, ids.ErrExhausted, counter.ErrAboveMax, counter.ErrBelowMin, counter.ErrConflict,
 		stock.ErrNoSale, stock.ErrConflict, stock.ErrClosed, stock.ErrUnknownItem, stock.ErrDamaged):
 		return exitNo
 	}

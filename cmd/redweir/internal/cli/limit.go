@@ -3,12 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/redweir/redweir"
 	"github.com/redweir/redweir/cmd/redweir/internal/display"
+	"github.com/redweir/redweir/internal/batch"
 	"github.com/redweir/redweir/limit"
 )
 
@@ -90,20 +90,12 @@ func decisionReport(d limit.Decision) object {
 	var limits []object
 	for _, s := range d.Limits() {
 		limits = append(limits, object{
-			"name": s.Name, "n": s.N, "per_ms": millis(s.Per), "refused": s.Refused, "remaining": s.Remaining,
-			"retry_after_ms": millis(s.RetryAfter), "reset_after_ms": millis(s.ResetAfter),
+			"name": s.Name, "n": s.N, "per_ms": batch.CeilMillis(s.Per), "refused": s.Refused, "remaining": s.Remaining,
+			"retry_after_ms": batch.CeilMillis(s.RetryAfter), "reset_after_ms": batch.CeilMillis(s.ResetAfter),
 		})
 	}
 	return object{
 		"allowed": d.Allowed, "too_large": d.TooLarge, "remaining": d.Remaining, "limit": d.Limit,
-		"retry_after_ms": millis(d.RetryAfter), "reset_after_ms": millis(d.ResetAfter), "limits": limits,
+		"retry_after_ms": batch.CeilMillis(d.RetryAfter), "reset_after_ms": batch.CeilMillis(d.ResetAfter), "limits": limits,
 	}
-}
-
-// millis rounds up, so that a caller who sleeps for it has slept enough.
-func millis(d time.Duration) int64 {
-	if d%time.Millisecond > 0 {
-		return d.Milliseconds() + 1
-	}
-	return d.Milliseconds()
 }

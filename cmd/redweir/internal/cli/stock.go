@@ -14,6 +14,7 @@ import (
 
 	"github.com/redweir/redweir"
 	"github.com/redweir/redweir/cmd/redweir/internal/display"
+	"github.com/redweir/redweir/internal/batch"
 	"github.com/redweir/redweir/internal/errs"
 	"github.com/redweir/redweir/stock"
 )
@@ -105,7 +106,7 @@ func (a *app) showSale(ctx context.Context, c *redweir.Client, args []string) er
 		text += fmt.Sprintf("Orders stop at %s.\n", cfg.Closes.UTC().Format(time.RFC3339))
 	}
 	if cfg.Retention > 0 {
-		report["retention_ms"] = millis(cfg.Retention)
+		report["retention_ms"] = batch.CeilMillis(cfg.Retention)
 		text += fmt.Sprintf("Finished orders are kept for %v.\n", cfg.Retention)
 	}
 	if cfg.Events {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/redweir/redweir"
 	"github.com/redweir/redweir/cmd/redweir/internal/display"
-	"github.com/redweir/redweir/cmd/redweir/internal/server"
 	"github.com/redweir/redweir/internal/engine"
 	"github.com/redweir/redweir/internal/topology"
 )
@@ -66,7 +65,7 @@ func Examine(ctx context.Context, c *redweir.Client, prefix string) (Report, err
 			answer.Value = []Finding{silent}
 		}
 		for _, f := range answer.Value {
-			f.Node = server.Name(answer.Addr)
+			f.Node = answer.Addr
 			r.Findings = append(r.Findings, f)
 		}
 	}

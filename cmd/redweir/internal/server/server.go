@@ -11,16 +11,8 @@ import (
 	"github.com/redweir/redweir/internal/topology"
 )
 
-// Name returns what to call the primary that go-redis has at addr.
-func Name(addr string) string {
-	if addr == "FailoverClient" { // whichever server the Sentinels name
-		return "primary"
-	}
-	return addr
-}
-
-// Ask runs ask on every primary. It returns the answers, under the names of
-// [Name], and an error that names each primary that gave none.
+// Ask runs ask on every primary. It returns the answers, and an error
+// that names each primary that gave none.
 func Ask[T any](ctx context.Context, c *redweir.Client, ask func(context.Context, *topology.Node) (T, error)) ([]engine.Answer[T], error) {
 	return Answered(engine.AskPrimaries(ctx, (*engine.Client)(c), ask))
 }
@@ -28,7 +20,7 @@ func Ask[T any](ctx context.Context, c *redweir.Client, ask func(context.Context
 // Answered sorts out the results of engine.AskPrimaries, as [Ask] does.
 func Answered[T any](all []engine.Answer[T], err error) (answers []engine.Answer[T], _ error) {
 	for _, answer := range all {
-		if answer.Addr = Name(answer.Addr); answer.Err == nil {
+		if answer.Err == nil {
 			answers = append(answers, answer)
 		} else {
 			err = errors.Join(err, fmt.Errorf("%s: %w", answer.Addr, answer.Err))
