@@ -2,11 +2,11 @@
 -- It stores what gate.lua and exclusive.lua would.
 
 local function shortcut(n)
-  local KEYS, ARGV, call = KEYS, ARGV, redis.call
+  local KEYS, ARGV, redis = KEYS, ARGV, redis
   if #KEYS ~= 3 * n or #ARGV[5] > 1 then -- the first caller has a place in a queue
     return
   end
-  local present = call('EXISTS', unpack(KEYS))
+  local present = redis.call('EXISTS', unpack(KEYS))
   if present > n then
     return
   end
@@ -19,10 +19,10 @@ local function shortcut(n)
     asked[key], marks[i] = true, KEYS[3 * i]
   end
 
-  local time = call('TIME')
+  local time = redis.call('TIME')
   local token = time[1] * 1000000 + time[2]
   local text = string.format('%d', token)
-  local stored, marked, last = call('MGET', unpack(marks)), 0, nil
+  local stored, marked, last = redis.call('MGET', unpack(marks)), 0, nil
   local ours, updates = '1 ' .. text, {}
   for i = 1, n do
     local mark = stored[i]
@@ -38,11 +38,11 @@ local function shortcut(n)
     return
   end
 
-  call('MSET', unpack(updates))
+  redis.call('MSET', unpack(updates))
   local head = '1 0 ' .. text .. ' ' .. text .. ' '
   for i = 1, n do
     local a = 4 * i - 2
-    call('SET', KEYS[3 * i - 2], head .. ARGV[a + 2] .. ' ' .. ARGV[a], 'PX', ARGV[a + 1])
+    redis.call('SET', KEYS[3 * i - 2], head .. ARGV[a + 2] .. ' ' .. ARGV[a], 'PX', ARGV[a + 1])
   end
   return stored
 end

@@ -2,15 +2,15 @@
 -- and that nobody waits for.
 
 local function shortcut(n)
-  local KEYS, ARGV, call, sub = KEYS, ARGV, redis.call, string.sub
-  if #KEYS ~= 2 * n or #ARGV ~= n + 1 or call('EXISTS', unpack(KEYS)) ~= n then
+  local KEYS, ARGV, redis, sub = KEYS, ARGV, redis, string.sub
+  if #KEYS ~= 2 * n or #ARGV ~= n + 1 or redis.call('EXISTS', unpack(KEYS)) ~= n then
     return
   end
   local locks = {}
   for i = 1, n do
     locks[i] = KEYS[2 * i - 1]
   end
-  local values = call('MGET', unpack(locks))
+  local values = redis.call('MGET', unpack(locks))
   for i = 1, n do
     local value, owner = values[i], ARGV[i + 1]
     if not value or sub(value, 1, 3) ~= '1 0' or sub(value, -#owner) ~= owner then
@@ -18,6 +18,6 @@ local function shortcut(n)
     end
     values[i] = 1
   end
-  call('DEL', unpack(locks))
+  redis.call('DEL', unpack(locks))
   return values
 end
