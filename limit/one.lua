@@ -23,7 +23,7 @@ local function call(text)
     return first_reply
   end
   first_text = nil
-  first_state = nil
+  first_state = nil -- store sets it again if this key is unused
 
   local rule = rules[text] or rule_of(text)
   local fit, reading = rule.algorithm.take(key, rule, times, 0)

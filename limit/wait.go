@@ -127,6 +127,8 @@ func (w *waiter) turn(ctx context.Context, hold time.Duration) (answer, error) {
 			late.at = v.at
 			late.read(result, w.cost)
 			late.giveBackLater(w.cost)
+		} else {
+			w.leave() // again, as the first may have overtaken this call
 		}
 	}}
 	a, err := v.ask(ctx, call, terms{cost: w.cost}, w.place, batch.Int(hold.Microseconds()))

@@ -162,6 +162,20 @@ func TestAWaitThatIsCancelledAsItIsGrantedIsRefunded(t *testing.T) {
 	})
 }
 
+func TestAPlaceThatIsTakenAfterItsWaiterLeftIsGivenBack(t *testing.T) {
+	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
+		c, link := env.Faulty()
+		l := limit.New(c, "api", limit.FixedWindow(1, time.Hour))
+		suite.Check(t, l.Wait(t.Context(), "a"))
+		link.SetLatency(200 * time.Millisecond)
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(20*time.Millisecond, func() { link.SetLatency(0); cancel() })
+		suite.WantErr(t, l.Wait(ctx, "a"), redweir.ErrOutcomeUnknown)
+		time.Sleep(time.Second)
+		suite.Equal(t, "the number of keys", len(env.Keys()), 1)
+	})
+}
+
 func TestDeadWaitersLapseTogetherAndLeaveNothing(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		p, start := limit.LeakyBucket(1, time.Second), time.Now()

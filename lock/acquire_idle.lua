@@ -1,5 +1,6 @@
 -- The shortcut of acquire.lua, for exclusive locks that nobody holds or waits for.
--- It stores what gate.lua and exclusive.lua would.
+-- It stores what gate.lua and exclusive.lua would, except that all get the same token,
+-- which is safe because their names differ.
 
 local function shortcut(n)
   local KEYS, ARGV, redis = KEYS, ARGV, redis

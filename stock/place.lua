@@ -106,7 +106,7 @@ local function place(id, buyer, lines_text, lasts, note, doubted)
     sold_head = sold_head or 'sold ' .. stamp() .. ' 0 0 0'
     head = sold_head
   end
-  head = note and with_note(head, note) or head
+  head = with_note(head, note)
   move(lines, 'available', expires and 'reserved' or 'sold')
   save(id, head .. '|' .. buyer .. '|' .. lines_text, expires)
   return head

@@ -12,7 +12,8 @@
 -- ARGV[1]  the shape, in bytes. For each part: keys, flags, calls; and then for
 --          each of its calls: arguments, times
 --          Flags: 1 resent, 2 has a serial, 4 its first call echoes the one before
--- ARGV     for each part: its serial, then the arguments of each call but an echo
+-- ARGV     for each part: its serial if it has one, then each call's arguments, unless
+--          they are an echo
 -- Reply    one value for each call; then a position and a message for each
 --          call that failed
 
@@ -24,7 +25,7 @@ local batch = {
 local part_at, args_at -- where the part starts, in the shape and in ARGV
 
 -- column returns the nth argument of each call in the part, so that open can read
--- what they all need in one command.
+-- what they all need in one command. Each call must have that many.
 local function column(n)
   local values, byte, ARGV, shape, a = {}, string.byte, ARGV, ARGV[1], args_at
   for i = 1, byte(shape, part_at + 2) do

@@ -56,7 +56,7 @@ type lane struct {
 	flights  int
 	newest   int       // number of the newest flight
 	boarding bool      // its worker has yet to take from the queue
-	busy     bool      // it has not landed
+	busy     bool      // it has neither landed nor stalled
 	departed time.Time // when it left
 	idle     int       // workers that wait on wake
 	crowded  bool      // several calls were waiting when a worker last left

@@ -4,9 +4,10 @@
 --   shortcut(n)  answers n parts, and returns their replies; or changes nothing
 --                and returns nil, to leave them all to the script
 --
--- n is how many parts there are if each has one call, and is more otherwise, so the
--- shortcut must check it against the number of keys. If it raises an error, the
--- script meets that again and pins it on the right call, as in a replay.
+-- A part and a call take five bytes of the shape between them. So n is the number of
+-- parts only if each has one call, and the shortcut must check it against the number
+-- of keys. If the shortcut raises an error, the script meets that again and pins it on
+-- the right call. It may have written by then, so the script must recognise a replay.
 
 do
   local ok, replies = pcall(shortcut, #ARGV[1] / 5)
