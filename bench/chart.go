@@ -35,7 +35,7 @@ func drawChart(path string, results []result) error {
 	plotter.DefaultFont = plot.DefaultFont
 	p := plot.New()
 	p.Title.Text = "Redweir's throughput as a multiple of the fastest peer's (callers in brackets)"
-	p.X.Scale, p.X.Min, p.X.Max = plot.LogScale{}, 0.5, 2000
+	p.X.Scale, p.X.Min, p.X.Max = plot.LogScale{}, 0.3, 2000
 	p.X.Tick.Marker = plot.ConstantTicks{{Value: 1, Label: "1×"}, {Value: 10, Label: "10×"}, {Value: 100, Label: "100×"}, {Value: 1000, Label: "1000×"}}
 	p.NominalY(names...)
 	p.Y.Min, p.Y.Max = -0.5, float64(len(names))-0.3

@@ -6,9 +6,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/redweir/redweir"
 	"github.com/redweir/redweir/internal/suite"
@@ -162,14 +165,31 @@ func TestAWaitThatIsCancelledAsItIsGrantedIsRefunded(t *testing.T) {
 	})
 }
 
+// laggard is a go-redis hook that holds up the next pipeline, once it is armed.
+type laggard struct{ armed atomic.Bool }
+
+func (*laggard) DialHook(next redis.DialHook) redis.DialHook          { return next }
+func (*laggard) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+func (h *laggard) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		if h.armed.Swap(false) {
+			time.Sleep(200 * time.Millisecond)
+		}
+		return next(ctx, cmds)
+	}
+}
+
 func TestAPlaceThatIsTakenAfterItsWaiterLeftIsGivenBack(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
-		c, link := env.Faulty()
-		l := limit.New(c, "api", limit.FixedWindow(1, time.Hour))
+		var hook laggard
+		rdb := env.NewRedis(nil)
+		rdb.AddHook(&hook)
+		l := limit.New(env.ClientOn(rdb), "api", limit.FixedWindow(1, time.Hour))
 		suite.Check(t, l.Wait(t.Context(), "a"))
-		link.SetLatency(200 * time.Millisecond)
-		ctx, cancel := context.WithCancel(t.Context())
-		time.AfterFunc(20*time.Millisecond, func() { link.SetLatency(0); cancel() })
+		hook.armed.Store(true)
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		defer cancel()
 		suite.WantErr(t, l.Wait(ctx, "a"), redweir.ErrOutcomeUnknown)
 		time.Sleep(time.Second)
 		suite.Equal(t, "the number of keys", len(env.Keys()), 1)
