@@ -4,10 +4,23 @@
 --   state placed expires confirmed released [note]    times, or 0 for what never was
 --   barred reason item                                a refusal that was recorded
 
--- held returns the units that count against one cap of one buyer.
-local function held(field)
-  local units = read_field('buyers', field)
+-- held returns the units that count against one cap of one buyer. stored is the
+-- field's value in the key, or false for none, if that has been read already.
+local function held(field, stored)
+  local units = staged.buyers[field]
+  if units == nil then
+    units = stored == nil and redis.call('HGET', key.buyers, field) or stored
+  end
   return units and tonumber(units) or 0
+end
+
+-- find_record returns the record of an order, or false. stored is as for held.
+local function find_record(id, stored)
+  local record = staged.orders[id]
+  if record == nil then
+    return stored == nil and redis.call('HGET', key.orders, id) or stored
+  end
+  return record
 end
 
 -- parse_order returns nil unless record is that of an accepted order.
@@ -100,7 +113,7 @@ end
 
 -- find_order returns nil if no order was accepted under id.
 local function find_order(id)
-  local record = read_field('orders', id)
+  local record = find_record(id)
   if record and not string.find(record, '^barred ') then
     return current_order(id, record)
   end

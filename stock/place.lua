@@ -12,15 +12,15 @@
 local parsed    -- text -> lines, since most orders of a part are alike
 local spelled = {} -- number -> text, for the same reason
 local sale_phase, sold_head
+local nth, records, totals -- which call of the part this is, and what is stored for each
 
 local function prepare()
   parsed = {}
   sale_phase = phase()
   sold_head = nil
-  read_ahead('orders', column(1))
-  if sale.cap > 0 then
-    read_ahead('buyers', column(2))
-  end
+  nth = 0
+  records = redis.call('HMGET', key.orders, unpack(column(1)))
+  totals = sale.cap > 0 and redis.call('HMGET', key.buyers, unpack(column(2)))
 end
 
 local function replay(id, record, contents)
@@ -35,7 +35,7 @@ end
 -- charge counts lines against the buyer's caps. If they do not fit, it changes
 -- nothing and returns the item that goes over.
 local function charge(buyer, lines)
-  local total, by_item = sale.cap > 0 and held(buyer), nil
+  local total, by_item = sale.cap > 0 and held(buyer, totals[nth]), nil
   for i = 1, #lines do
     local line = lines[i]
     total = total and total + line.quantity
@@ -79,7 +79,8 @@ local function admit(buyer, lines)
 end
 
 local function place(id, buyer, lines_text, lasts, note, doubted)
-  local record = read_field('orders', id)
+  nth = nth + 1
+  local record = find_record(id, records[nth])
   if record then
     return replay(id, record, '|' .. buyer .. '|' .. lines_text)
   end

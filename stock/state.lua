@@ -4,7 +4,6 @@
 
 local sale   -- the fields of the main key
 local items  -- item -> its numbers, for those that were read
-local known  -- for orders and buyers, field -> its value or false, if it was read ahead
 local staged -- for each key, field -> new value, or false to remove it
 
 -- read_sale returns nothing, or the reply to every call if the sale is not whole.
@@ -27,28 +26,7 @@ local function read_sale(...)
     sale.backlog = newest ~= nil
   end
   items = {}
-  known = { orders = {}, buyers = {} }
   staged = { main = {}, items = {}, orders = {}, buyers = {}, holds = {}, finished = {}, events = {} }
-end
-
--- read_ahead reads many fields of the orders or the buyers in one command.
-local function read_ahead(hash, fields)
-  local values, into = redis.call('HMGET', key[hash], unpack(fields)), known[hash]
-  for i = 1, #fields do
-    into[fields[i]] = values[i]
-  end
-end
-
--- read_field returns a field of the orders or the buyers as it now stands, or false.
-local function read_field(hash, field)
-  local value = staged[hash][field]
-  if value == nil then
-    value = known[hash][field]
-  end
-  if value == nil then
-    return redis.call('HGET', key[hash], field)
-  end
-  return value
 end
 
 -- phase returns 'open', or why the sale takes no orders.

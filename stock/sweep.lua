@@ -14,7 +14,7 @@ local function sweep(set, handle)
       return true
     end
     staged[set][id] = false
-    local order = parse_order(id, read_field('orders', id))
+    local order = parse_order(id, find_record(id))
     budget[set] = math.max(budget[set] - (order and math.max(#order.lines, 1) or 1), 0)
     -- One spoiled record must not stop the sale. An audit reports it.
     handle(id, order and not order.lines.unknown and order)
