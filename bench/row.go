@@ -20,6 +20,8 @@ type row struct {
 	timeEvery int
 	// span overrides the length of a turn.
 	span time.Duration
+	// split cuts each round into so many, where the kernel's choice of cores swings a turn.
+	split int
 	// mostRounds caps the rounds of a row that is slow to set up.
 	mostRounds int
 
@@ -57,10 +59,11 @@ func (r row) measure(cfg config, s *stage) (result, error) {
 		return result{}, errors.New("no peer matches")
 	}
 	all := make([]series, len(contenders))
-	for round := range min(cfg.rounds, cmp.Or(r.mostRounds, cfg.rounds)) {
+	split := max(r.split, 1)
+	for round := range split * min(cfg.rounds, cmp.Or(r.mostRounds, cfg.rounds)) {
 		for turn := range contenders {
 			i := (round + turn) % len(contenders) // nobody always goes first
-			measured, err := r.turn(s, contenders[i], cfg.span)
+			measured, err := r.turn(s, contenders[i], cfg.span/time.Duration(split))
 			if err != nil {
 				return result{}, fmt.Errorf("%s: %w", contenders[i].name, err)
 			}

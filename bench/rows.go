@@ -32,7 +32,7 @@ func allRows(java *jvm) []row {
 	return []row{
 		{id: "limit-hot", title: "Limiter, one key, all admitted", callers: 256, target: 15, us: hotKey(), peers: besideRate(oneKey)},
 		{id: "limit-keys", title: "Limiter, 100,000 keys", callers: 256, target: 3.5, us: ourLimiter(manyKeys, bucket), peers: besideRate(manyKeys)},
-		{id: "limit-alone", title: "Limiter", callers: 1, target: 0.9, us: hotKey(), peers: besideRate(oneKey)},
+		{id: "limit-alone", title: "Limiter", callers: 1, target: 0.9, split: 7, us: hotKey(), peers: besideRate(oneKey)},
 		{id: "limit-prefetch", title: "Limiter with prefetch", callers: 256, target: 100, timeEvery: 16, us: hotKey(limit.WithPrefetch(10_000)), peers: besideRate(oneKey)},
 		{id: "limit-flood", title: "Limiter, a flood of refusals", callers: 256, target: 100, timeEvery: 16, us: ourLimiter(flood, limit.TokenBucket(1, refill, 1)), peers: besideRate(flood)},
 		{id: "lock-names", title: "Lock and unlock, own names", callers: 64, target: 1.5, us: ourLocks, peers: lockPeers(ownNames)},

@@ -165,9 +165,12 @@ func (m model) compare(t *testing.T, r *rand.Rand, l *limit.Limiter) {
 	var history []charge
 	for step := range 24 {
 		now, cost := time.Now().UnixMicro(), spread(r, 1, min(m.most+1, limit.MaxUnits))
-		d, err := l.AllowN(t.Context(), "k", cost)
+		fits, decide := m.fits(history, now, cost), l.AllowN
+		if fits && step%3 == 2 {
+			decide = l.Acquire // which takes no shortcut
+		}
+		d, err := decide(t.Context(), "k", cost)
 		suite.Check(t, err)
-		fits := m.fits(history, now, cost)
 		if fits {
 			history = append(history, charge{now, cost, d})
 		}

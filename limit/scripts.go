@@ -11,10 +11,10 @@ var sources embed.FS
 
 // The scripts for one rule, which most calls use.
 var (
-	oneBucket   = defineOne("bucket.lua", 6)
-	oneWindow   = defineOne("window.lua", 6)
-	oneLog      = defineOne("log.lua", 20)
-	oneCounters = defineOne("counters.lua", 6)
+	oneBucket   = defineOne("bucket.lua", "bucket_alone.lua", 6)
+	oneWindow   = defineOne("window.lua", "", 6)
+	oneLog      = defineOne("log.lua", "", 20)
+	oneCounters = defineOne("counters.lua", "", 6)
 )
 
 // The scripts for any number of rules.
@@ -29,8 +29,8 @@ var (
 // ruleCost is roughly what each rule adds to those scripts, in microseconds.
 const ruleCost = 15
 
-func defineOne(algorithm string, cost int) *batch.Op {
-	return batch.Define(batch.Op{Lane: batch.Limits, Merge: true, Cost: cost}, sources, "rule.lua", algorithm, "one.lua")
+func defineOne(algorithm, shortcut string, cost int) *batch.Op {
+	return batch.Define(batch.Op{Lane: batch.Limits, Merge: true, Cost: cost, Shortcut: shortcut}, sources, "rule.lua", algorithm, "one.lua")
 }
 
 func defineAll(script string, merge bool) *batch.Op {

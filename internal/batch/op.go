@@ -47,6 +47,7 @@ type Op struct {
 	Receipt bool
 	// Merge sends consecutive calls with equal arguments as one, with
 	// batch.times set. They share the reply, and Result.Rank tells them apart.
+	// Equal arguments for the next keys are not sent again either.
 	Merge bool
 	// Cost is roughly the server's time for one call, in microseconds.
 	Cost int

@@ -87,8 +87,8 @@ func (sc *scriptCall) encode(node *topology.Node) []any {
 			partKeys, flags = partKeys+1, flags|flagSerial
 			args = append(args, &pt.receipt.serial)
 		}
-		// A serial would lie between the two calls, and a shortcut finds arguments by counting.
-		echo := !pt.op.Receipt && pt.op.Shortcut == "" && len(last) > 0 && slices.Equal(last, pt.calls[0].Args)
+		echo := pt.op.Merge && !pt.op.Receipt && // a serial would lie between the two calls
+			len(last) > 0 && slices.Equal(last, pt.calls[0].Args)
 		if echo {
 			flags |= flagEcho
 		}

@@ -106,7 +106,7 @@ func TestEachCallGetsItsOwnArgumentsWhetherOrNotTheyEchoTheLast(t *testing.T) {
 		var calls []batch.Call
 		want := map[string]int{}
 		for i, amount := range []int{1, 1, 1, 2, 2, 3, 1, 1, 4, 4, 4, 5} {
-			for _, op := range []*batch.Op{addOnce, addConfirmed} {
+			for _, op := range []*batch.Op{addMerged, addConfirmed} {
 				key := env.Prefix + "{slot}" + strconv.Itoa(i%8)
 				calls, want[key] = append(calls, call(op, key, strconv.Itoa(amount))), want[key]+amount
 			}
@@ -121,12 +121,9 @@ func TestEachCallGetsItsOwnArgumentsWhetherOrNotTheyEchoTheLast(t *testing.T) {
 func TestABatchIsCappedByItsCost(t *testing.T) {
 	suite.Embedded(t, func(t *testing.T, env *suite.Env) {
 		c, scriptCalls := behindAFlight(t, env, addOnce)
-		suite.Check(t, errors.Join(together(20, func(int) error {
-			heavy := call(addOnce, "key", "1")
-			heavy.Cost = 498 // two fill a script call
-			_, err := inner(c).Runner().Do(t.Context(), heavy)
-			return err
-		})...))
+		heavy := call(addOnce, "key", "1")
+		heavy.Cost = 498 // two fill a script call
+		inner(c).Runner().DoAll(t.Context(), slices.Repeat([]batch.Call{heavy}, 20), func(_ int, _ batch.Result, err error) { suite.Check(t, err) })
 		if n := scriptCalls(); n != 10 {
 			t.Fatalf("20 calls of half a millisecond took %d script calls", n)
 		}
