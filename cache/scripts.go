@@ -7,7 +7,9 @@ import (
 )
 
 //go:embed *.lua
-var sources embed.FS
+var embedded embed.FS
+
+var sources = batch.Sources{Package: "cache", FS: embedded}
 
 // None of these waits for replicas.
 var (

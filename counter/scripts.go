@@ -8,7 +8,9 @@ import (
 )
 
 //go:embed *.lua
-var sources embed.FS
+var embedded embed.FS
+
+var sources = batch.Sources{Package: "counter", FS: embedded}
 
 var (
 	reads  = batch.Op{Lane: batch.Plain, Resend: true, Merge: true, Cost: 3}

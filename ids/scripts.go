@@ -8,7 +8,9 @@ import (
 )
 
 //go:embed *.lua
-var sources embed.FS
+var embedded embed.FS
+
+var sources = batch.Sources{Package: "ids", FS: embedded}
 
 var (
 	reserveRules    = batch.Op{Lane: batch.Writes, Resend: true, Cost: 10}

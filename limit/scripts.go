@@ -7,7 +7,9 @@ import (
 )
 
 //go:embed *.lua
-var sources embed.FS
+var embedded embed.FS
+
+var sources = batch.Sources{Package: "limit", FS: embedded}
 
 // The scripts for one rule, which most calls use.
 var (

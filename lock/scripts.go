@@ -8,7 +8,9 @@ import (
 )
 
 //go:embed *.lua
-var sources embed.FS
+var embedded embed.FS
+
+var sources = batch.Sources{Package: "lock", FS: embedded}
 
 // scripts is every operation on one way of storing a lock. See gate.lua.
 type scripts struct {

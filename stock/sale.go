@@ -3,7 +3,6 @@ package stock
 import (
 	"context"
 	"crypto/rand"
-	"embed"
 	"strings"
 
 	"github.com/redweir/redweir"
@@ -11,27 +10,6 @@ import (
 	"github.com/redweir/redweir/internal/engine"
 	"github.com/redweir/redweir/internal/errs"
 	"github.com/redweir/redweir/internal/keys"
-)
-
-//go:embed *.lua
-var sources embed.FS
-
-// define gives op a script that works on an existing sale.
-func define(op batch.Op, file string) *batch.Op {
-	return batch.Define(op, sources, "keys.lua", "state.lua", "orders.lua", "sweep.lua", file)
-}
-
-// lineCost is the server's time for one item of an order or a config, in
-// microseconds. It keeps a script call within the budget of sweep.lua.
-const lineCost = 8
-
-// These carry receipts, although each can be repeated, so that an attempt that
-// arrives late cannot undo what its caller did next.
-var (
-	createOp  = batch.Define(batch.Op{Receipt: true, Cost: 30}, sources, "keys.lua", "check.lua", "create.lua")
-	deleteOp  = batch.Define(batch.Op{Receipt: true, Cost: 30}, sources, "keys.lua", "check.lua", "delete.lua")
-	controlOp = define(batch.Op{Receipt: true, Cost: 10}, "control.lua")
-	restockOp = define(batch.Op{Receipt: true, Cost: 10}, "restock.lua")
 )
 
 // Sale is a handle on the sale with one name. It is safe for concurrent use.

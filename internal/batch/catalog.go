@@ -2,7 +2,6 @@ package batch
 
 import (
 	"path"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -37,12 +36,12 @@ func Builtin() []*lua.Script {
 }
 
 // enrol joins the files into a script, and lists it. A shortcut has no part in its name.
-func enrol(shortcut, files []lua.File) *lua.Script {
+func enrol(pkg string, shortcut, files []lua.File) *lua.Script {
 	added := entry{script: lua.Join(slices.Concat(shortcut, files)...)}
 	for _, f := range files {
 		added.files = append(added.files, strings.TrimSuffix(path.Base(f.Name), ".lua"))
 	}
-	added.title = loadingPackage() + "/" + added.files[len(files)-1]
+	added.title = pkg + "/" + added.files[len(files)-1]
 
 	catalog.Lock()
 	defer catalog.Unlock()
@@ -65,20 +64,4 @@ func enrol(shortcut, files []lua.File) *lua.Script {
 		}
 	}
 	return added.script
-}
-
-// loadingPackage returns the name of the package that is being initialised,
-// which may have reached Define through another.
-func loadingPackage() string {
-	callers := make([]uintptr, 16)
-	frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers)])
-	for {
-		frame, more := frames.Next()
-		if name, function, _ := strings.Cut(path.Base(frame.Function), "."); strings.HasPrefix(function, "init") {
-			return name
-		}
-		if !more {
-			return "redweir"
-		}
-	}
 }

@@ -63,19 +63,25 @@ type Op struct {
 	bare, readOnly bool
 }
 
+// Sources is one package's Lua files.
+type Sources struct {
+	Package string
+	fs.FS
+}
+
 // Define gives op its script: the named embedded files, joined in order. Call
 // it as the package loads.
-func Define(op Op, fsys fs.FS, files ...string) *Op {
+func Define(op Op, sources Sources, files ...string) *Op {
 	joined := lua.Embedded(prelude, "batch.lua")
 	var shortcut []lua.File
 	if op.Shortcut != "" {
-		shortcut = append(lua.Embedded(fsys, op.Shortcut), lua.Embedded(prelude, "shortcut.lua")...)
+		shortcut = append(lua.Embedded(sources, op.Shortcut), lua.Embedded(prelude, "shortcut.lua")...)
 	}
 	if op.Receipt {
 		op.Resend = true
 		joined = append(joined, lua.Embedded(prelude, "receipt.lua")...)
 	}
-	op.script = enrol(shortcut, append(joined, lua.Embedded(fsys, files...)...))
+	op.script = enrol(sources.Package, shortcut, append(joined, lua.Embedded(sources, files...)...))
 	return &op
 }
 

@@ -21,7 +21,9 @@ import (
 func TestMain(m *testing.M) { suite.Main(m) }
 
 //go:embed testdata/*.lua
-var scripts embed.FS
+var embedded embed.FS
+
+var scripts = batch.Sources{Package: "engine_test", FS: embedded}
 
 // One Op for each way of sending.
 var (

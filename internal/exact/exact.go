@@ -15,8 +15,9 @@ const file = "exact.lua"
 var source embed.FS
 
 // Define is [batch.Define] for a script that uses exact.lua.
-func Define(op batch.Op, fsys fs.FS, files ...string) *batch.Op {
-	return batch.Define(op, overlay{fsys}, append([]string{file}, files...)...)
+func Define(op batch.Op, sources batch.Sources, files ...string) *batch.Op {
+	sources.FS = overlay{sources.FS}
+	return batch.Define(op, sources, append([]string{file}, files...)...)
 }
 
 // overlay adds exact.lua to a package's own files.

@@ -16,14 +16,14 @@ import (
 
 func TestMain(m *testing.M) { suite.Main(m) }
 
-var probe = exact.Define(batch.Op{Lane: batch.Plain}, fstest.MapFS{"probe.lua": {Data: []byte(`
+var probe = exact.Define(batch.Op{Lane: batch.Plain}, batch.Sources{Package: "exact_test", FS: fstest.MapFS{"probe.lua": {Data: []byte(`
 return serve(function() end, function(a, b, times)
   if not b then
     return tostring(exact.valid(a))
   end
   local sum = exact.add(a, b, tonumber(times))
   return { sum, tostring(exact.valid(sum)), exact.min(a, b), exact.max(sum, a) }
-end)`)}}, "probe.lua")
+end)`)}}}, "probe.lua")
 
 // onEachLua runs test on the embedded store's Lua and on a real server's.
 func onEachLua(t *testing.T, test func(t *testing.T, ask func(args ...string) batch.Reply)) {
