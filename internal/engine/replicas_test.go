@@ -1,9 +1,13 @@
 package engine_test
 
 import (
+	"context"
 	"errors"
+	"net"
+	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -210,6 +214,52 @@ func TestOneSilentReplicaOfTwoDoesNotStopWrites(t *testing.T) {
 		suite.Check(t, tryFor(long, c, addConfirmed, "key"))
 	}
 	wantNumber(t, d.Primaries()[0].Admin(), "key", 21)
+}
+
+// interloper is a go-redis hook that steps in when the client asks its primary who it is.
+type interloper func() error
+
+func (interloper) DialHook(next redis.DialHook) redis.DialHook          { return next }
+func (interloper) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+func (step interloper) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		if slices.Equal(cmds[0].Args(), []any{"info", "server"}) {
+			if err := step(); err != nil {
+				cmds[0].SetErr(err)
+				return err
+			}
+		}
+		return next(ctx, cmds)
+	}
+}
+
+func TestAWriteThatAReplicaLacksCountsOnlyIfMadeAfterTheSentinelsVouched(t *testing.T) {
+	d, env := startSentinel(t, 2)
+	for _, sentinel := range d.Sentinels() {
+		suite.Check(t, sentinel.Admin().Do(t.Context(), "SENTINEL", "SET", redistest.MasterName, "down-after-milliseconds", "3600000").Err())
+	}
+	var switching atomic.Bool
+	rdb := env.NewRedis(nil)
+	rdb.AddHook(interloper(func() error {
+		if switching.Load() {
+			return net.ErrClosed // as when go-redis leaves a primary that has been replaced
+		}
+		return nil
+	}))
+	c := env.ClientOn(rdb, redweir.WithSentinels(d.FailoverOptions()))
+	suite.Check(t, tryFor(long, c, addConfirmed, "key"))
+
+	switching.Store(true)
+	suite.Check(t, d.Replicas()[0].Pause())
+	suite.WantErr(t, tryFor(time.Second, c, addConfirmed, "key"), context.DeadlineExceeded)
+
+	time.Sleep(time.Second) // for the last attempt to end
+	switching.Store(false)
+	result, err := do(t.Context(), c, addConfirmed, "other", "1")
+	suite.Check(t, err)
+	suite.Equal(t, "whether the write was made again", result.Repeated, true)
+	wantNumber(t, d.Primaries()[0].Admin(), "other", 1)
 }
 
 func TestAWriteWithTimeToSpareWaitsOutAPlannedFailover(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// ErrRecount means that a write was made under an outdated replica count, and
+// errRecount means that a write was made under an outdated replica count, and
 // must be made again to be confirmed.
-var ErrRecount = errors.New("the primary or its replicas changed during the write")
+var errRecount = errors.New("the primary or its replicas changed during the write")
 
 // Confirmation is the tail of a pipeline that writes: a WAIT where there are
 // replicas, and now and then a census.
@@ -68,7 +68,7 @@ func (c Confirmation) Err(ctx context.Context) error {
 	case err != nil:
 		return err
 	case outdated:
-		return ErrRecount
+		return errRecount
 	case c.need == 0:
 		return nil
 	}

@@ -37,32 +37,39 @@ func (r *Replicas) everyone() int {
 	return all
 }
 
-// excuseLaggards returns nil if a write that only answering replicas have may count.
+// excuseLaggards lets later writes count that only answering replicas have, if
+// that is safe. The write that raised the question must be made again either way:
+// go-redis may have moved on to a new primary since, and then the Sentinels have
+// vouched for that one.
 func (r *Replicas) excuseLaggards(ctx context.Context, answering, era int) error {
-	if r.node.topology.sentinels.failingOver(ctx, r.node) {
-		return errFailingOver
+	if err := r.node.topology.sentinels.vouch(ctx, r.node); err != nil {
+		return err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if era == r.era {
 		r.excused = excuse{answering, time.Now()}
 	}
-	return ctx.Err()
+	return errRecount
 }
 
-// failingOver reports whether any Sentinel that answers is replacing n, or has.
-// A failover by hand is known at first to just one, so all are asked.
-func (s *sentinels) failingOver(ctx context.Context, n *Node) bool {
+// vouch fails if any Sentinel that answers is replacing n, or has. A failover by
+// hand is known at first to just one, so all are asked. If they cannot be asked
+// about n, the majority of the shard has to do.
+func (s *sentinels) vouch(ctx context.Context, n *Node) error {
 	self, err := s.prepare(ctx, n)
-	if err != nil {
-		return false // the majority of the shard has to do
+	switch {
+	case errors.Is(err, errUnheard), denied(err):
+		return nil
+	case err != nil: // such as go-redis closing its connections to a replaced primary
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
 	for asked := 0; ; {
 		opt := s.options()
 		if asked >= len(opt.SentinelAddrs) {
-			return false
+			return nil
 		}
 		votes := make(chan vote, len(opt.SentinelAddrs))
 		for _, addr := range opt.SentinelAddrs[asked:] {
@@ -72,10 +79,10 @@ func (s *sentinels) failingOver(ctx context.Context, n *Node) bool {
 			select {
 			case v := <-votes:
 				if v.replacing {
-					return true
+					return errFailingOver
 				}
 			case <-ctx.Done():
-				return false
+				return nil
 			}
 		}
 	}

@@ -22,6 +22,8 @@ const (
 	helloTimeout = 3 * time.Second
 )
 
+var errUnheard = errors.New("no announcement came")
+
 // sentinels asks the Sentinels about their primary.
 type sentinels struct {
 	topology *Topology
@@ -78,18 +80,22 @@ func (s *sentinels) replicasUp(ctx context.Context, n *Node) (int, error) {
 // discover learns a first Sentinel from its announcements: go-redis does not
 // tell which ones a failover client uses.
 func (s *sentinels) discover(ctx context.Context, n *Node) error {
+	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
 	sub := n.Client.Subscribe(ctx, helloChannel)
 	context.AfterFunc(ctx, func() { _ = sub.Close() }) // also interrupts the read
 	msg, err := sub.ReceiveMessage(ctx)
+	if err != nil && time.Since(began) >= helloTimeout {
+		return errUnheard
+	}
 	if err != nil {
 		return err
 	}
 	// ip, port, id, epoch, the primary's name, and more
 	f := strings.Split(msg.Payload, ",")
 	if len(f) < 5 {
-		return errors.New("unreadable announcement")
+		return errUnheard
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
