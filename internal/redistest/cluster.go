@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -227,14 +228,18 @@ func (c *Cluster) checkReady() error {
 
 // Failover has a replica take its primary's place, and returns once the Cluster is Ready again.
 func (c *Cluster) Failover(replica *Server) error {
-	if err := replica.do("CLUSTER", "FAILOVER"); err != nil {
-		return err
-	}
+	// A replica gives up after five seconds, and primaries vote on one shard only once in ten.
+	const attemptLasts = 6 * time.Second
+	var asked time.Time
 	if err := await("a promotion", func() error {
-		if !slices.Contains(c.Primaries(), replica) {
-			return fmt.Errorf("%s is still a replica", replica.Addr)
+		if slices.Contains(c.Primaries(), replica) {
+			return nil
 		}
-		return nil
+		var err error
+		if time.Since(asked) > attemptLasts {
+			asked, err = time.Now(), replica.do("CLUSTER", "FAILOVER")
+		}
+		return errors.Join(fmt.Errorf("%s is still a replica", replica.Addr), err)
 	}); err != nil {
 		return err
 	}
