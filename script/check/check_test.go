@@ -32,7 +32,7 @@ func TestEachMistakeIsFoundOnItsLine(t *testing.T) {
 		Global: {
 			"total = 1", "function f() end", "local a; a, b = 1, 2", "return totl", "print(1)", "do local x end return x",
 			"for i = 1, 2 do end return i", "return table.unpack({})", "redis.cal('PING')", "string.trim = 1", "local x = x",
-			"return { [missing] = 1 }", "local t = {} function t.f() return self end",
+			"return { [missing] = 1 }", "return redis.VERSION or 0", "local t = {} function t.f() return self end",
 		},
 		Key: {
 			"redis.call('GET', 'total')", "redis.call('get', KEYS[1] .. ':n')", "redis.pcall('GET', ARGV[1])",
@@ -49,7 +49,7 @@ func TestEachMistakeIsFoundOnItsLine(t *testing.T) {
 		Version: {
 			"redis.call('LMPOP', 1, KEYS[1], 'LEFT')", "redis.call('HEXPIRE', KEYS[1], 1, 'FIELDS', 1, 'f')",
 			"redis.call('PEXPIRE', KEYS[1], 1, 'GT')", "redis.call('SET', KEYS[1], 1, 'NX', 'GET')",
-			"return redis.REDIS_VERSION", "server.call('PING')",
+			"return redis.REDIS_VERSION", "server.call('PING')", "return ARGV[1] or redis.REDIS_VERSION",
 		},
 		ReadOnly: {"redis.call('SET', KEYS[1], 1)\n-- redweir:readonly"},
 	} {
@@ -80,6 +80,7 @@ func TestSoundScriptsRaiseNoAlarm(t *testing.T) {
 		"local t = cjson.decode(ARGV[1]) t.key = KEYS[1] redis.call('GET', t.key)",
 		"redis.call('PUBLISH', 'channel', 'm') redis.call('XGROUP', 'CREATE', KEYS[1], 'g', '$') redis.call('TIME')",
 		"redis.pcall('SPUBLISH', 'channel', 'm')",
+		"return (redis.REDIS_VERSION_NUM or 0) >= 0x070200",
 		"-- redis.call('KEYS', '*')\nreturn 'x = 1'",
 		"-- redweir:readonly\nreturn redis.call('GET', KEYS[1])",
 	} {

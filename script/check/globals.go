@@ -54,6 +54,17 @@ func (c *checker) member(e *ast.AttrGetExpr) {
 	}
 }
 
+// defaultsNewerName reports whether e is like "redis.REDIS_VERSION_NUM or 0", which works on every server.
+func defaultsNewerName(e *ast.LogicalOpExpr) bool {
+	member, ok := e.Lhs.(*ast.AttrGetExpr)
+	if !ok || e.Operator != "or" {
+		return false
+	}
+	library, named := member.Object.(*ast.IdentExpr)
+	name, literal := member.Key.(*ast.StringExpr)
+	return named && literal && newerNames[library.Value+"."+name.Value] != ""
+}
+
 func (c *checker) missing(line int, name string) {
 	if server, ok := newerNames[name]; ok {
 		c.report(line, Version, "%s needs %s", name, server)

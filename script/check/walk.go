@@ -149,7 +149,11 @@ func (c *checker) expressions(exprs ...ast.Expr) {
 				push(field.Key, field.Value)
 			}
 		case *ast.LogicalOpExpr:
-			push(e.Lhs, e.Rhs)
+			if defaultsNewerName(e) {
+				push(e.Rhs)
+			} else {
+				push(e.Lhs, e.Rhs)
+			}
 		case *ast.RelationalOpExpr:
 			push(e.Lhs, e.Rhs)
 		case *ast.StringConcatOpExpr:
