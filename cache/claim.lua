@@ -5,7 +5,7 @@
 -- Reply      'granted', or 'taken' if the entry has a value or another loader
 -- Replay     the owner is granted again
 --
--- Needs  serve, read_entry
+-- Needs  expire, serve, read_entry
 
 local entry
 
@@ -19,7 +19,7 @@ local function claim(owner, term)
     return 'taken'
   end
   redis.call('HSET', entry.key, 'v', '1', 'owner', owner)
-  redis.call('PEXPIRE', entry.key, term)
+  expire(entry.key, term)
   entry.owner = owner
   return 'granted'
 end

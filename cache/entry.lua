@@ -4,7 +4,7 @@
 --      someone is loading. failed is the owner of the last load, for a short time
 --      after that load left no value.
 --
--- Needs  unreadable, wrong_type
+-- Needs  expire, ttl_of, unreadable, wrong_type
 -- Gives  read_entry, loading, announce, remove, store
 
 -- read_entry reads the value only if it is wanted, since copying it takes time.
@@ -18,7 +18,7 @@ end
 
 -- loading returns the reply about an entry that has an owner.
 local function loading(entry)
-  local left = redis.call('PTTL', entry.key)
+  local left = ttl_of(entry.key)
   if left < 0 then
     wrong_type('the cache entry has no TTL')
   end
@@ -42,6 +42,6 @@ local function store(entry, channel, encoded, ttl_ms)
   -- This comes first, so that a server that is out of memory refuses it.
   redis.call('HSET', entry.key, 'v', '1', 'value', encoded)
   redis.call('HDEL', entry.key, 'owner', 'failed', 'grant') -- release 0.1.0 stores a grant with the owner
-  redis.call('PEXPIRE', entry.key, ttl_ms)
+  expire(entry.key, ttl_ms)
   announce(entry, channel)
 end

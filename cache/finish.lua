@@ -6,9 +6,9 @@
 -- Reply      1 if the owner was the loader, else 0
 -- Replay     changes nothing
 --
--- Needs  serve, read_entry, announce, remove, store
+-- Needs  expire, serve, read_entry, announce, remove, store
 
-local FAILED_MS = '3000' -- every waiter looks more often than this
+local FAILED_MS = 3000 -- every waiter looks more often than this
 
 local entry
 
@@ -19,7 +19,7 @@ end
 local function fail(owner, channel)
   redis.call('DEL', entry.key) -- a full server then allows the rest
   redis.call('HSET', entry.key, 'v', '1', 'failed', owner)
-  redis.call('PEXPIRE', entry.key, FAILED_MS)
+  expire(entry.key, FAILED_MS)
   announce(entry, channel)
 end
 

@@ -5,7 +5,7 @@
 -- Reply      1 if the owner is the loader, else 0
 -- Replay     extends it again
 --
--- Needs  serve, read_entry
+-- Needs  expire, serve, read_entry
 
 local entry
 
@@ -14,7 +14,11 @@ local function open(key)
 end
 
 local function renew(owner, term)
-  return entry.owner == owner and redis.call('PEXPIRE', entry.key, term) or 0
+  if entry.owner ~= owner then
+    return 0
+  end
+  expire(entry.key, term)
+  return 1
 end
 
 return serve(open, renew)

@@ -2,7 +2,7 @@
 -- that is unused or that only their clause's period uses. Its readings and states must be
 -- those of bucket.lua and window.lua, byte for byte.
 --
--- Needs  clock, unpin, format, lifetime, match, min, bucket_at, bucket_state
+-- Needs  clock, read_usage, format, lifetime, match, min, bucket_at, bucket_state
 -- Gives  admitter
 
 -- admitter returns a function for a clause, as clause.lua describes it. It returns nothing
@@ -16,7 +16,7 @@ local function admitter(text)
     local per, time_text = per_text + 0, format('%d', clock)
     cost, most, rate = cost + 0, most + 0, rate + 0
     return function(key, times)
-      local stored, was = unpin(redis.call('GET', key))
+      local stored, was = read_usage(key)
       local used, credit, history = 0, 0, nil
       if stored then
         used, credit, history = bucket_at(stored, clock, rate, per, per_text)
@@ -39,7 +39,7 @@ local function admitter(text)
     return
   end
   return function(key, times)
-    local stored, was, ms_left = unpin(redis.call('GET', key))
+    local stored, was, ms_left = read_usage(key)
     local used, since = 0, clock
     if stored then
       used, since = match(stored, '^1 (%d+) (%d+)$')

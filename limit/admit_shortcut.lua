@@ -1,12 +1,13 @@
 -- The shortcut of one.lua and decide.lua. It answers parts in turn, and leaves the rest to the
 -- script from the first that admit.lua cannot admit under every clause.
 --
--- Needs  answered, index, enlist, pin, write_index, admitter
+-- Needs  answered, index, deadline_in, enlist, pin, write_index, written, written_ms, admitter
 -- Gives  shortcut
 
 local function shortcut()
   local KEYS, call = KEYS, redis.call
-  local limits -- one for each clause of the current call: its admit, and the value and TTL that it last gave
+  local limits -- one for each clause of the current call: its admit, and what that last gave
+  local bare   -- the call is one.lua's: it has only its clause, and its key has no later call
 
   -- read_clauses sets limits from the clauses in ARGV[first] to ARGV[last], and reports whether it could.
   local function read_clauses(first, last)
@@ -16,7 +17,7 @@ local function shortcut()
       if not admit then
         return false
       end
-      limits[#limits + 1] = { admit = admit, pins = index and string.sub(ARGV[a], -1) == '1', value = false, ttl = false }
+      limits[#limits + 1] = { admit = admit, pins = index and string.sub(ARGV[a], -1) == '1', value = false, ttl = false, deadline = false }
     end
     return true
   end
@@ -38,7 +39,11 @@ local function shortcut()
         limit.value, _, limit.deadline = pin(key, limit.value, limit.ttl, limit.was)
         call('SET', key, limit.value)
       else
-        call('SET', key, limit.value, 'PX', limit.ttl)
+        limit.deadline = deadline_in(limit.ttl)
+        call('SET', key, limit.value, 'PXAT', limit.deadline)
+      end
+      if not bare then
+        written[key], written_ms[key] = not limit.pins and limit.value, limit.ttl
       end
       answered[part] = false -- if the next write fails, the script must not repeat this one
     end
@@ -48,6 +53,11 @@ local function shortcut()
   -- create gives the keys after KEYS[k] what the last call stored, if they are all unused. It
   -- reports whether they were. The first SET checks its own key.
   local function create(part, k)
+    for i = 1, bare and 0 or #limits do
+      if written[KEYS[k + i]] then
+        return false
+      end
+    end
     if limits[2] and call('EXISTS', unpack(KEYS, k + 2, k + #limits)) > 0 then
       return false
     end
@@ -58,8 +68,10 @@ local function shortcut()
           return false
         end
         enlist(key, limit.deadline)
-      elseif not call('SET', key, limit.value, 'PX', limit.ttl, 'NX') then
+      elseif not call('SET', key, limit.value, 'PXAT', limit.deadline, 'NX') then
         return false
+      elseif not bare then
+        written[key], written_ms[key] = limit.value, limit.ttl
       end
       answered[part] = false
     end
@@ -71,7 +83,7 @@ local function shortcut()
   local shape, byte, k, a, alike = ARGV[1], string.byte, 0, 2, false
   for part = 1, #shape / 5 do
     local keys, flags, calls, args, times = byte(shape, 5 * part - 4, 5 * part)
-    local bare = args == 1 -- one.lua's calls have only their clause
+    bare = args == 1
     if calls > 1 then
       return
     elseif flags < 4 then -- not an echo

@@ -6,9 +6,9 @@
 
 local floor, min, max, match, format = math.floor, math.min, math.max, string.match, string.format
 
--- lifetime gives a TTL that outlasts micros. It stops at 285 years.
+-- lifetime gives a TTL, in ms, that outlasts micros. It stops at 285 years.
 local function lifetime(micros)
-  return format('%d', min(micros / 1000 + 2, 9e12))
+  return floor(min(micros / 1000 + 2, 9e12))
 end
 
 -- divide returns the quotient and remainder of (a * b + extra) / c, for b and c

@@ -13,7 +13,7 @@
 --          take gives 0 instead if it has more ended entries to drop first.
 --
 -- Needs  int, now, wrong_type, floor, format, lifetime, match, max, min, refuse, may_be_own, time_stored
--- Needs  drop_ttl, pin, unlist, unpin
+-- Needs  drop_ttl, expire, pin, unlist, unpin
 -- Gives  log
 
 local log = {}
@@ -58,7 +58,7 @@ do
     end
     redis.call('ZADD', key, clause.per_text, header)
     if micros then
-      redis.call('PEXPIRE', key, lifetime(micros))
+      expire(key, lifetime(micros))
     end
   end
 

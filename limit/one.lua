@@ -6,7 +6,7 @@
 -- Reply     as from decide in all.lua, or just the reading if one call was granted
 -- Replay    charges again, so it is never resent
 --
--- Needs  batch, serve, enlist, pin, max, min, clause_of
+-- Needs  batch, serve, deadline_in, enlist, pin, written, written_ms, max, min, clause_of
 -- Gives  serve_one
 
 local function serve_one(algorithm)
@@ -19,13 +19,14 @@ local function serve_one(algorithm)
   -- Most keys of a large set are unused when a call comes, and the same call at the same
   -- instant leaves them all alike. So after one such key, the next is assumed to be
   -- another, which takes a single command if it is.
-  local last_text, last_reading, new_value, new_ttl, new_deadline
+  local last_text, last_reading, new_value, new_ttl, new_deadline, pins
 
   local function create()
-    if not new_deadline then
-      return redis.call('SET', key, new_value, 'PX', new_ttl, 'NX')
-    elseif redis.call('SET', key, new_value, 'NX') then
+    if pins and redis.call('SET', key, new_value, 'NX') then
       enlist(key, new_deadline)
+      return true
+    elseif not (pins or written[key]) and redis.call('SET', key, new_value, 'PXAT', new_deadline, 'NX') then
+      written[key], written_ms[key] = new_value, new_ttl
       return true
     end
   end
@@ -37,10 +38,9 @@ local function serve_one(algorithm)
     end
     local clause = clause_of(text)
     local fit, reading, value, ttl = take(locate and locate(key, second_key, clause) or key, clause, times, 0)
-    last_text, last_reading, new_value, new_ttl, new_deadline = text, reading, times == 1 and value, ttl, nil
-    if new_value and clause.pins then
-      local _
-      new_value, _, new_deadline = pin(key, value, ttl)
+    last_text, last_reading, new_value, new_ttl, pins = text, reading, times == 1 and value, ttl, clause.pins
+    if new_value then
+      new_value, new_deadline = pins and pin(key, value, ttl) or value, deadline_in(ttl)
     end
     if not reading then
       return fit

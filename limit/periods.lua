@@ -5,23 +5,30 @@
 --      with "1". While several are, it is "2 " and then, for each of them,
 --      "period expiry state;". A period that is in doubt has a leading 0. Either may be pinned.
 --
--- Needs  format, lifetime, max, min, now, refuse, wrong_type
--- Needs  pin, unlist, unpin
+-- Needs  floor, format, lifetime, max, min, now, refuse, wrong_type
+-- Needs  deadline_in, pin, read_usage, unlist, written, written_ms
 -- Gives  erase, erase_with_doubts, fetch, may_be_own, own_state, store, time_stored
 
--- The key that was fetched last, which is the one that the functions below work on. If it
--- is pinned: its deadline, and the ms until then.
+-- The key that was fetched last, which is the one that the functions below work on; and
+-- the deadline and the ms left that read_usage gave for it.
 local fetched, deadline, left
 
 -- fetch returns the value of key.
 local function fetch(key)
   local stored
-  fetched, stored, deadline, left = key, unpin(redis.call('GET', key))
+  fetched, stored, deadline, left = key, read_usage(key)
   return stored
 end
 
+-- ms_left counts from now(). Before Redis 7.2, PTTL counts from the live clock, which may
+-- have been stepped back since.
 local function ms_left(key)
-  return key == fetched and left or redis.call('PTTL', key)
+  if key == fetched and left then
+    return left
+  end
+  local ttl, time = redis.call('PTTL', key), redis.call('TIME')
+  local behind = now() - time[1] * 1000000 - time[2]
+  return ttl >= 0 and behind > 0 and max(redis.call('PTTL', key) - floor(behind / 1000), 0) or ttl
 end
 
 -- A window's state does not hold its period, but its TTL shows it. time_stored returns
@@ -76,8 +83,10 @@ local function set_state(key, value, micros, pins, others)
   local ttl = lifetime(micros)
   if pins or others and deadline then
     redis.call('SET', key, (pin(key, value, ttl, deadline)))
+    written[key] = nil
   else
-    redis.call('SET', key, value, 'PX', ttl)
+    redis.call('SET', key, value, 'PXAT', (deadline_in(ttl)))
+    written[key], written_ms[key] = value, ttl
   end
   return ttl
 end
@@ -94,6 +103,7 @@ end
 -- erase leaves only the others.
 local function erase(key, others)
   redis.call('DEL', key) -- which a full server allows, and then the next write too
+  written[key] = nil
   if others then
     set_state(key, '2 ' .. others.text, others.expiry - now(), false, others)
   else

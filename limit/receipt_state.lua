@@ -4,7 +4,7 @@
 -- Key  a string, "1 settled charge", where settled is 0 or 1 and only Go reads the charge.
 --      It may be pinned
 --
--- Needs  int, set_for, unpin, unreadable
+-- Needs  set_for, ttl_of, unpin, unreadable
 -- Gives  receipt
 
 local receipt = {}
@@ -29,13 +29,13 @@ end
 
 function receipt.prolong(key, ms)
   local charge, settled, deadline, left = receipt.read(key)
-  if (left or redis.call('PTTL', key)) < ms then
+  if (left or ttl_of(key)) < ms then
     redis.call('DEL', key) -- a full server then allows it to be written again
-    set_for(key, (settled and '1 1 ' or '1 0 ') .. charge, int(ms), deadline)
+    set_for(key, (settled and '1 1 ' or '1 0 ') .. charge, ms, deadline)
   end
 end
 
 function receipt.settle(key)
   local charge, _, deadline, left = receipt.read(key)
-  set_for(key, '1 1 ' .. charge, int(math.max(left or redis.call('PTTL', key), 1)), deadline)
+  set_for(key, '1 1 ' .. charge, math.max(left or ttl_of(key), 1), deadline)
 end

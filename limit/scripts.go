@@ -13,7 +13,7 @@ var embedded embed.FS
 var sources = batch.Sources{Package: "limit", FS: embedded}
 
 // shortcut admits calls that fit under buckets and windows.
-const shortcut = "pin.lua arithmetic.lua bucket_state.lua admit.lua admit_shortcut.lua"
+const shortcut = "pin.lua written.lua arithmetic.lua bucket_state.lua admit.lua admit_shortcut.lua"
 
 // The scripts for one clause, which most calls use.
 var (
@@ -52,13 +52,13 @@ const clauseCost = 15
 
 func defineOne(op batch.Op, algorithm string, libraries ...string) *batch.Op {
 	op.Lane, op.Merge, op.Evictable = batch.Limits, true, true
-	return batch.Define(op, sources, append(libraries, "arithmetic.lua", "clause.lua", "periods.lua", algorithm, "one.lua", "one_"+algorithm)...)
+	return batch.Define(op, sources, append(libraries, "arithmetic.lua", "clause.lua", "written.lua", "periods.lua", algorithm, "one.lua", "one_"+algorithm)...)
 }
 
 func defineRates(op batch.Op, files ...string) *batch.Op {
 	op.Lane, op.Evictable, op.Cost = batch.Limits, true, 5
 	algorithms := []string{
-		"lib/collections.lua", "arithmetic.lua", "bucket_state.lua", "clause.lua", "periods.lua",
+		"lib/collections.lua", "arithmetic.lua", "bucket_state.lua", "clause.lua", "written.lua", "periods.lua",
 		"bucket.lua", "window.lua", "log.lua", "counters.lua",
 	}
 	return batch.Define(op, sources, slices.Concat(algorithms, files)...)

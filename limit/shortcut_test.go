@@ -37,7 +37,7 @@ local function through(call)
     elseif (nx or option) == 'NX' and real.call('EXISTS', key) == 1 then
       return false
     elseif ttl then
-      real.call('HSET', ttls, key, string.format('%d', now_ms + ttl))
+      real.call('HSET', ttls, key, string.format('%d', option == 'PXAT' and ttl or now_ms + ttl))
     else
       real.call('HDEL', ttls, key)
     end

@@ -10,7 +10,7 @@
 -- Reply      to "add": 1. To "read": {the Unix minute, the declaration, totals, each sorted set}
 -- Replay     adds again, so it is never resent
 --
--- Needs  int, now_ms, serve, unreadable
+-- Needs  expire, int, now_ms, serve, set_expiring, unreadable
 
 local DAY, KEPT_KEYS = 1440, 100
 local totals, declaration, lists
@@ -37,16 +37,16 @@ local function add_keys(list, ms, args, from, to)
   if lowest[1] then
     redis.call('ZREM', list, unpack(lowest))
   end
-  redis.call('PEXPIRE', list, int(ms))
+  expire(list, ms)
 end
 
 local function add(minute, admitted, refused, declared, declared_for, busiest, ...)
   local field, args = int(minute % DAY), { ... }
   local was_admitted, was_refused = string.match(redis.call('HGET', totals, field) or '', '^' .. int(minute) .. ' (%d+) (%d+)$')
   redis.call('HSET', totals, 'v', '1', field, string.format('%d %d %d', minute, admitted + (was_admitted or 0), refused + (was_refused or 0)))
-  redis.call('PEXPIRE', totals, int(DAY * 60000))
+  expire(totals, DAY * 60000)
   if declared ~= '' then
-    redis.call('SET', declaration, declared, 'PX', declared_for)
+    set_expiring(declaration, declared, declared_for)
   end
   local period = math.floor(minute / 10)
   local first, ms = 2 * (period % 6) + 1, (period + 6) * 600000 - 1000 - now_ms()

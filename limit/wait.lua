@@ -14,7 +14,7 @@
 --            that. To a waiter that leaves, 1
 -- Replay     a turn charges again, so it is never resent; the rest is harmless
 --
--- Needs  int, serve, floor, match, max, min, refuse, decide, limits_of, queue
+-- Needs  int, serve, set_expiring, ttl_of, floor, match, max, min, refuse, decide, limits_of, queue
 -- Needs  FRONT, has_moved, note_move, wake_front
 
 -- How long a place lasts, in ms. waiter.go renews it two seconds sooner.
@@ -116,7 +116,7 @@ local function close()
     wake_front(queue_key, unmoved)
   end
   if queue.front(queue_key, 1)[1] then
-    redis.call('SET', total_key, '1 ' .. int(max(total, 0)), 'PX', int(max(redis.call('PTTL', queue_key), 1)))
+    set_expiring(total_key, '1 ' .. int(max(total, 0)), max(ttl_of(queue_key), 1))
   elseif had_total then
     redis.call('DEL', queue_key, total_key)
   end

@@ -3,7 +3,7 @@
 -- holders  "1 <broken: 0 or 1> <record> <owner>"; its TTL, or its deadline if it is
 --          pinned, is the lease
 --
--- Needs  index, int, next_token, set_for, time_left, unlist, unpin, unreadable
+-- Needs  expire, index, next_token, set_for, time_left, unlist, unpin, unreadable
 -- Gives  gate
 
 local gate = {}
@@ -72,7 +72,7 @@ function gate.extend(_, term)
     redis.call('DEL', holders) -- which a full server allows, and then the next write too
     set_for(holders, value, term, deadline)
   else
-    redis.call('PEXPIRE', holders, term)
+    expire(holders, term)
   end
 end
 
@@ -95,7 +95,7 @@ end
 function gate.break_all()
   local owner, record = holder()
   if owner and (index or deadline) then
-    set_for(holders, '1 1 ' .. record .. ' ' .. owner, int(math.max(gate.blocker(), 1)), deadline)
+    set_for(holders, '1 1 ' .. record .. ' ' .. owner, math.max(gate.blocker(), 1), deadline)
   elseif owner then
     redis.call('SET', holders, '1 1 ' .. record .. ' ' .. owner, 'KEEPTTL')
   end

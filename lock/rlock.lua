@@ -2,7 +2,7 @@
 --
 -- The other key, if there is one, is RFencedLock's counter.
 --
--- Needs  redisson, wrong_type
+-- Needs  expire, redisson, wrong_type
 -- Gives  mirror
 
 local mirror = { has = redisson.field }
@@ -12,7 +12,7 @@ function mirror.admits()
 end
 
 function mirror.extend(lock, _, term)
-  redis.call('PEXPIRE', lock.key, term)
+  expire(lock.key, term)
 end
 
 function mirror.add(lock, owner, term)

@@ -4,7 +4,7 @@
 --
 -- The other key is what those keys start with. It is in their slot.
 --
--- Needs  int, outlast, redisson
+-- Needs  expire, outlast, redisson, set_expiring, ttl_of
 -- Gives  mirror
 
 local mirror = {}
@@ -22,17 +22,17 @@ end
 local function longest_read(lock)
   local budget = 500
   if redis.call('HLEN', lock.key) > budget then
-    return redis.call('PTTL', lock.key)
+    return ttl_of(lock.key)
   end
   local fields, longest = redis.call('HGETALL', lock.key), 0
   for i = 1, #fields, 2 do
     local reader, holds = fields[i], tonumber(fields[i + 1]) or 0
     budget = budget - math.max(holds, 0)
     if budget < 0 then
-      return redis.call('PTTL', lock.key)
+      return ttl_of(lock.key)
     end
     for hold = 1, holds do
-      longest = math.max(longest, redis.call('PTTL', read_lease(lock, reader, hold)))
+      longest = math.max(longest, ttl_of(read_lease(lock, reader, hold)))
     end
   end
   return longest
@@ -51,7 +51,7 @@ end
 function mirror.extend(lock, owner, term)
   outlast(lock.key, term)
   if not writes(owner) then
-    redis.call('SET', read_lease(lock, owner, 1), '1', 'PX', term)
+    set_expiring(read_lease(lock, owner, 1), '1', term)
   end
 end
 
@@ -76,7 +76,7 @@ function mirror.remove(lock, owner, others_hold)
   -- The key must not outlast its readers on the strength of our leases.
   local left = longest_read(lock)
   if left > 0 then
-    redis.call('PEXPIRE', lock.key, int(left))
+    expire(lock.key, left)
   else
     redisson.free(lock)
   end

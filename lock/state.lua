@@ -1,12 +1,12 @@
 -- Reads the keys of the lock family.
 --
--- Needs  unpin, unreadable, wrong_type
+-- Needs  ttl_of, unpin, unreadable, wrong_type
 -- Gives  number_in, time_left
 
 -- time_left returns the ms that key has left, or nil if it is absent. A lock has a TTL
 -- or is pinned, so a key with neither is someone's data.
 local function time_left(key, what)
-  local ms = redis.call('PTTL', key)
+  local ms = ttl_of(key)
   if ms == -1 then
     local stored = redis.pcall('GET', key)
     local _, _, left = unpin(type(stored) == 'string' and stored)

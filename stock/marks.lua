@@ -9,7 +9,7 @@
 -- its client was given, and one that the client knows to be missing. Each may be 0.
 --
 -- Needs  batch, int, now, KEY_COUNT, MARKER, NEVER, key, allow_when_full
--- Needs  keep_set, unlist
+-- Needs  keep_set, ttl_of, unlist
 -- Gives  check_marks, confirmed, write_mark, reset_marks
 
 local MAX_CLIENTS = 1000
@@ -33,7 +33,7 @@ end
 
 -- make_room prepares the key for one more client.
 local function make_room()
-  if redis.call('PTTL', key.marks) >= 0 or redis.call('ZCOUNT', key.marks, '-1', '-1') > 0 then -- it is what a deleted sale left
+  if ttl_of(key.marks) >= 0 or redis.call('ZCOUNT', key.marks, '-1', '-1') > 0 then -- it is what a deleted sale left
     set_floor(read_floor())
   elseif redis.call('ZCARD', key.marks) >= MAX_CLIENTS then
     local lowest = redis.call('ZRANGE', key.marks, '0', '1', 'WITHSCORES')

@@ -7,7 +7,7 @@
 -- Reply      1 if the owner has, or had, the turn. If not, 0; or to 'take', { ms left }
 -- Replay     is recognised by the owner
 --
--- Needs  serve, set_for, unlist, unpin, unreadable
+-- Needs  serve, set_for, ttl_of, unlist, unpin, unreadable
 
 local key, holder
 local deadline, left -- if the key is pinned
@@ -23,7 +23,7 @@ local function turn(action, owner, argument)
   if holder ~= owner and action ~= 'take' then
     return 0
   elseif holder and holder ~= owner then
-    return { left or redis.call('PTTL', key) }
+    return { left or ttl_of(key) }
   end
   redis.call('DEL', key) -- a full server judges a script by its first write
   if action == 'release' then

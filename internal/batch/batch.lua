@@ -17,7 +17,7 @@
 -- Reply    one value for each call; then a position and a message for each
 --          call that failed
 --
--- Needs  answered, barrier, clock, raise_to, set_for, write_index
+-- Needs  answered, barrier, clock, raise_to, set_for, write_index, write_ttls
 -- Gives  batch, int, now, serve, unreadable, wrong_type
 
 local batch = {
@@ -109,7 +109,7 @@ local function serve(open, call, close)
   if raise_to then
     local raised, why = pcall(function()
       redis.call('DEL', barrier)
-      set_for(barrier, int(raise_to), '30000')
+      set_for(barrier, int(raise_to), 30000)
     end)
     for i = 1, raised and 0 or n do
       failures = failures or {}
@@ -117,6 +117,7 @@ local function serve(open, call, close)
     end
   end
 
+  write_ttls()
   write_index()
 
   if not failures then

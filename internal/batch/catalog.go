@@ -80,7 +80,7 @@ func (r *recipe) equals(other *recipe) bool {
 }
 
 // frame is this package's files that go around a script's own.
-var frame = []string{"header.lua", "shortcut.lua", "pin.lua", "batch.lua", "receipt.lua"}
+var frame = []string{"header.lua", "shortcut.lua", "pin.lua", "ttl.lua", "batch.lua", "receipt.lua"}
 
 // build joins each file once, where it is first named. So a shortcut can bring a file forward.
 func (r *recipe) build() *lua.Script {
@@ -101,7 +101,7 @@ func (r *recipe) build() *lua.Script {
 	if r.shortcut != "" {
 		join(append(strings.Fields(r.shortcut), "shortcut.lua")...)
 	}
-	join("pin.lua", "batch.lua")
+	join("pin.lua", "ttl.lua", "batch.lua")
 	if r.receipt {
 		join("receipt.lua")
 	}

@@ -13,7 +13,7 @@
 -- `was`, below, is the deadline that unpin gave for the key, if it gave one.
 --
 -- Needs  clock, index
--- Gives  enlist, pin, set_for, unlist, unpin, write_index
+-- Gives  deadline_in, enlist, pin, unlist, unpin, write_index
 
 local listed -- key -> its new score in the index, or false to remove it
 
@@ -44,24 +44,20 @@ local function unlist(key)
   enlist(key, false)
 end
 
+-- deadline_in returns the deadline of what is to last for ms, as text and as a number.
+local function deadline_in(ms)
+  local deadline = math.floor(clock / 1000) + ms
+  return string.format('%d', deadline), deadline
+end
+
 -- pin returns the pinned form of value, to last for ms, and its deadline as a number and
 -- as text. The caller stores it under key.
 local function pin(key, value, ms, was)
-  local deadline = math.floor(clock / 1000) + ms
-  local text = string.format('%d', deadline)
+  local text, deadline = deadline_in(ms)
   if not was or deadline < was then
     enlist(key, text)
   end
   return '2 @' .. text .. ' ' .. value, deadline, text
-end
-
--- set_for stores a string for ms, which is given as text.
-local function set_for(key, value, ms, was)
-  if index then
-    redis.call('SET', key, (pin(key, value, ms, was)))
-  else
-    redis.call('SET', key, value, 'PX', ms)
-  end
 end
 
 -- write_index ends a script call. It fails no call, since their work is done; an index

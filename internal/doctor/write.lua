@@ -5,7 +5,7 @@
 -- Reply      those that the server does not know, separated by spaces
 -- Replay     writes again
 --
--- Needs  serve
+-- Needs  serve, set_expiring
 
 local key
 
@@ -14,7 +14,7 @@ local function open(probe)
 end
 
 local function write(...)
-  redis.call('SET', key, '', 'PX', 1000) -- the TTL is for a user who is denied DEL
+  set_expiring(key, '', 1000) -- the TTL is for a user who is denied DEL
   redis.call('DEL', key)
   local unknown = {}
   for _, command in ipairs({ ... }) do

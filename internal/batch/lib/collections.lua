@@ -3,7 +3,7 @@
 -- A hash has its deadline in the field with its format version, which is "state" or "v".
 -- A sorted set has it in its first member.
 --
--- Needs  index, int, pin, unlist, unpin
+-- Needs  expire, index, pin, ttl_of, unlist, unpin
 -- Gives  drop_ttl, keep_hash, keep_set, read_version
 
 -- read_version returns what unpin does for a hash's field. It deletes a hash that has lapsed.
@@ -18,7 +18,7 @@ end
 
 -- drop_ttl needs PERSIST only for a key that was written before the server could evict.
 local function drop_ttl(key)
-  if redis.call('PTTL', key) >= 0 then
+  if ttl_of(key) >= 0 then
     redis.call('PERSIST', key)
   end
 end
@@ -34,7 +34,7 @@ local function keep_hash(key, field, value, ms, was)
     redis.call('HSET', key, field, text)
     return deadline
   end
-  redis.call('PEXPIRE', key, int(ms))
+  expire(key, ms)
   if was then
     redis.call('HSET', key, field, value)
   end
@@ -45,7 +45,7 @@ end
 local function keep_set(key, ms, was)
   redis.call('ZREMRANGEBYSCORE', key, '-1', '-1')
   if not index then
-    redis.call('PEXPIRE', key, int(ms))
+    expire(key, ms)
     return
   elseif not was then
     drop_ttl(key)

@@ -1,6 +1,6 @@
 -- Time in milliseconds, which is what Redis counts a TTL in.
 --
--- Needs  int, now
+-- Needs  expire, now, ttl_of
 -- Gives  now_ms, outlast
 
 local function now_ms()
@@ -9,5 +9,5 @@ end
 
 -- outlast makes key live for at least ms.
 local function outlast(key, ms)
-  redis.call('PEXPIRE', key, int(math.max(redis.call('PTTL', key), tonumber(ms))))
+  expire(key, math.max(ttl_of(key), tonumber(ms)))
 end

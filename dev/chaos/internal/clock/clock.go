@@ -32,12 +32,15 @@ var source string
 // Clock is the time of day of the servers that were started with its Args. It is safe for concurrent use.
 type Clock struct {
 	dir    string
-	shared []byte // the offset, which the servers map too
+	mapped []byte // holds a shared
 
 	mu           sync.Mutex
 	offset, peak time.Duration
 	steps        []history.Step
 }
+
+// shared is the memory that the servers map too. preload/offset.c describes it.
+type shared struct{ offset, readsLeft, step atomic.Int64 }
 
 // New returns a clock that is right. The caller must close it.
 func New(ctx context.Context) (c *Clock, err error) {
@@ -54,6 +57,7 @@ func New(ctx context.Context) (c *Clock, err error) {
 
 func (c *Clock) library() string    { return filepath.Join(c.dir, "offset.so") }
 func (c *Clock) offsetFile() string { return filepath.Join(c.dir, "offset") }
+func (c *Clock) shared() *shared    { return (*shared)(unsafe.Pointer(&c.mapped[0])) }
 
 func (c *Clock) prepare(ctx context.Context) error {
 	compile := exec.CommandContext(ctx, "cc", "-shared", "-fPIC", "-O2", "-o", c.library(), "-x", "c", "-")
@@ -66,11 +70,11 @@ func (c *Clock) prepare(ctx context.Context) error {
 		return err
 	}
 	defer file.Close()
-	const size = 8
-	if err := file.Truncate(size); err != nil {
+	const size = unsafe.Sizeof(shared{})
+	if err := file.Truncate(int64(size)); err != nil {
 		return err
 	}
-	c.shared, err = unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	c.mapped, err = unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	return err
 }
 
@@ -85,9 +89,19 @@ func (c *Clock) Step(by time.Duration) {
 	defer c.mu.Unlock()
 	step := history.Step{Start: history.Now(), By: by}
 	c.offset += by
-	atomic.StoreInt64((*int64)(unsafe.Pointer(&c.shared[0])), c.offset.Microseconds())
+	c.shared().offset.Store(c.offset.Microseconds())
 	step.End = history.Now()
 	c.peak, c.steps = max(c.peak, c.offset), append(c.steps, step)
+}
+
+// StepAtRead has the clock step just before the nth time from now that a server reads it, which
+// can be within a script. stop calls the step off if it is still to come, and reports whether it
+// came. Offset and Steps know nothing of it, and the next Step undoes it.
+func (c *Clock) StepAtRead(n int, by time.Duration) (stop func() (came bool)) {
+	s := c.shared()
+	s.step.Store(by.Microseconds())
+	s.readsLeft.Store(int64(n))
+	return func() bool { return s.readsLeft.Swap(0) == 0 }
 }
 
 // Offset returns how far the clock is ahead of the machine's, and the furthest that it has been.
@@ -118,5 +132,5 @@ func (c *Clock) Verify(ctx context.Context, server *redistest.Server) error {
 
 // Close frees the clock. Its servers must not be started again.
 func (c *Clock) Close() {
-	_, _ = unix.Munmap(c.shared), os.RemoveAll(c.dir)
+	_, _ = unix.Munmap(c.mapped), os.RemoveAll(c.dir)
 }
