@@ -7,7 +7,7 @@
 local function shortcut()
   local KEYS, call = KEYS, redis.call
   local limits -- one for each clause of the current call: its admit, and what that last gave
-  local bare   -- the call is one.lua's: it has only its clause, and its key has no later call
+  local bare   -- the call is one.lua's: it has only its clause, and calls on one key share a part
 
   -- read_clauses sets limits from the clauses in ARGV[first] to ARGV[last], and reports whether it could.
   local function read_clauses(first, last)
