@@ -17,8 +17,8 @@ local function open(key)
 end
 
 local function fail(owner, channel)
-  redis.call('DEL', entry.key) -- a full server then allows the rest
-  redis.call('HSET', entry.key, 'v', '1', 'failed', owner)
+  redis.call('HDEL', entry.key, 'owner', 'value', 'grant') -- a full server then allows the rest
+  redis.call('HSET', entry.key, 'failed', owner)
   expire(entry.key, FAILED_MS)
   announce(entry, channel)
 end

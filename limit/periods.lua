@@ -6,7 +6,7 @@
 --      "period expiry state;". A period that is in doubt has a leading 0. Either may be pinned.
 --
 -- Needs  floor, format, lifetime, max, min, now, refuse, wrong_type
--- Needs  deadline_in, pin, read_usage, unlist, written, written_ms
+-- Needs  allow_rewrite, deadline_in, pin, read_usage, unlist, written, written_ms
 -- Gives  erase, erase_with_doubts, fetch, may_be_own, own_state, store, time_stored
 
 -- The key that was fetched last, which is the one that the functions below work on; and
@@ -102,11 +102,12 @@ end
 
 -- erase leaves only the others.
 local function erase(key, others)
-  redis.call('DEL', key) -- which a full server allows, and then the next write too
-  written[key] = nil
   if others then
+    allow_rewrite(key)
     set_state(key, '2 ' .. others.text, others.expiry - now(), false, others)
   else
+    redis.call('DEL', key)
+    written[key] = nil
     unlist(key)
   end
 end

@@ -4,7 +4,7 @@
 -- Key  a string, "1 settled charge", where settled is 0 or 1 and only Go reads the charge.
 --      It may be pinned
 --
--- Needs  set_for, ttl_of, unpin, unreadable
+-- Needs  allow_rewrite, set_for, ttl_of, unpin, unreadable
 -- Gives  receipt
 
 local receipt = {}
@@ -30,7 +30,7 @@ end
 function receipt.prolong(key, ms)
   local charge, settled, deadline, left = receipt.read(key)
   if (left or ttl_of(key)) < ms then
-    redis.call('DEL', key) -- a full server then allows it to be written again
+    allow_rewrite(key)
     set_for(key, (settled and '1 1 ' or '1 0 ') .. charge, ms, deadline)
   end
 end

@@ -3,7 +3,7 @@
 -- holders  "1 <broken: 0 or 1> <record> <owner>"; its TTL, or its deadline if it is
 --          pinned, is the lease
 --
--- Needs  expire, index, next_token, set_for, time_left, unlist, unpin, unreadable
+-- Needs  allow_rewrite, expire, index, next_token, set_for, time_left, unlist, unpin, unreadable
 -- Gives  gate
 
 local gate = {}
@@ -69,7 +69,7 @@ end
 -- extend follows find.
 function gate.extend(_, term)
   if index or deadline then
-    redis.call('DEL', holders) -- which a full server allows, and then the next write too
+    allow_rewrite(holders)
     set_for(holders, value, term, deadline)
   else
     expire(holders, term)

@@ -12,7 +12,7 @@
 --            otherwise as from acquire.lua; or 0 to 'leave'
 -- Replay     finds the record, or that owner holds
 --
--- Needs  gate, int, operate, queue, regrant, set_for, unlist, unpin, unreadable
+-- Needs  allow_rewrite, gate, int, operate, queue, regrant, set_for, unlist, unpin, unreadable
 -- Gives  operate
 
 local operate_each = operate
@@ -49,7 +49,7 @@ end
 
 -- answer_again writes the record too, so that WAIT has something to wait for.
 local function answer_again(request, owner, term)
-  redis.call('DEL', request.key) -- a full server then allows the rest
+  allow_rewrite(request.key)
   if request.state ~= 'granted' then
     record(request, request.state, request.detail)
     return { request.state, request.detail }

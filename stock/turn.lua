@@ -7,7 +7,7 @@
 -- Reply      1 if the owner has, or had, the turn. If not, 0; or to 'take', { ms left }
 -- Replay     is recognised by the owner
 --
--- Needs  serve, set_for, ttl_of, unlist, unpin, unreadable
+-- Needs  allow_rewrite, serve, set_for, ttl_of, unlist, unpin, unreadable
 
 local key, holder
 local deadline, left -- if the key is pinned
@@ -25,13 +25,14 @@ local function turn(action, owner, argument)
   elseif holder and holder ~= owner then
     return { left or ttl_of(key) }
   end
-  redis.call('DEL', key) -- a full server judges a script by its first write
   if action == 'release' then
+    redis.call('DEL', key)
     holder, deadline = false, nil
     unlist(key)
     redis.pcall('PUBLISH', argument, '') -- if that is denied, they have their timers
   else
     holder, left = owner, argument + 0
+    allow_rewrite(key)
     set_for(key, '1 ' .. owner, argument, deadline)
   end
   return 1

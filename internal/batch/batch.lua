@@ -17,7 +17,7 @@
 -- Reply    one value for each call; then a position and a message for each
 --          call that failed
 --
--- Needs  answered, barrier, clock, raise_to, set_for, write_index, write_ttls
+-- Needs  allow_rewrite, answered, barrier, clock, raise_to, set_for, write_index, write_ttls
 -- Gives  batch, int, now, serve, unreadable, wrong_type
 
 local batch = {
@@ -105,10 +105,10 @@ local function serve(open, call, close)
     n = n + calls
   end
 
-  -- This comes last, and deletes first, so that a full server allows it and nothing else.
+  -- This comes last, so that a full server allows it and nothing else.
   if raise_to then
     local raised, why = pcall(function()
-      redis.call('DEL', barrier)
+      allow_rewrite(barrier)
       set_for(barrier, int(raise_to), 30000)
     end)
     for i = 1, raised and 0 or n do

@@ -160,6 +160,9 @@ func (f *flight) boardPart(pt *part) bool {
 }
 
 // useBarrier has sc check the barrier, and raise it over the attempts that pt must bar.
+//
+// In a slot that is migrating, a script cannot use a key again once it has deleted it, and so
+// could stop halfway. Redis starts it there only if all its keys exist, so it is given one that never does.
 func (f *flight) useBarrier(sc *scriptCall, pt *part) {
 	switch r := f.runner; {
 	case sc.barrier != "":
@@ -167,6 +170,7 @@ func (f *flight) useBarrier(sc *scriptCall, pt *part) {
 		sc.barrier = r.barrierKey()
 	default:
 		sc.barrier = keys.Sub(r.topology.Keys.OfSlot(keys.Barrier, pt.keys[0]), r.clientID)
+		sc.absent = keys.Sub(sc.barrier, "absent")
 	}
 	sc.number = f.attempt.number
 	for _, a := range pt.bars {

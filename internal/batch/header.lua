@@ -4,7 +4,9 @@
 -- Argument  "<expiry>", in seconds on the server's clock. If the call has to do with the
 --           barrier: "<expiry> <the attempt's number> <what to raise the barrier to, or 0>"
 --           A minus sign before the expiry says that the call must pin; see pin.lua
--- Keys      the index of pinned keys, if it must pin; then the barrier, if it has to do with it
+--           A plus sign at the end says that the last key is only there to be absent
+-- Keys      the index of pinned keys, if it must pin; then the barrier, if it has to do with
+--           it; then the absent key, if there is one
 -- Barrier   a string: this client's attempts up to that number must not run
 -- Reply     the error "EXPIRED <the server's time in seconds>" or "BARRED"
 --
@@ -21,8 +23,11 @@ do
   local seconds, expiry = time[1] + 0, header
   clock = seconds * 1000000 + time[2]
   if string.find(header, ' ', 1, true) then
-    local number, wanted
-    expiry, number, wanted = string.match(header, '^(%-?%d+) (%d+) (%d+)$')
+    local number, wanted, absent
+    expiry, number, wanted, absent = string.match(header, '^(%-?%d+) (%d+) (%d+)(%+?)$')
+    if absent == '+' then
+      KEYS[#KEYS] = nil
+    end
     barrier = KEYS[#KEYS]
     KEYS[#KEYS] = nil
     local barred_up_to = string.match(redis.call('GET', barrier) or '0', '%d+$') + 0 -- pinned or not

@@ -76,10 +76,10 @@ local function write_index()
       removed[#removed + 1] = key
     end
   end
+  if n > 0 then -- first, since a slot that is migrating refuses a key that has been emptied
+    redis.pcall('ZADD', index, unpack(added))
+  end
   if removed[1] then
     redis.pcall('ZREM', index, unpack(removed))
-  end
-  if n > 0 then
-    redis.pcall('ZADD', index, unpack(added))
   end
 end

@@ -14,7 +14,7 @@
 -- A client reuses a receipt key once its part is settled, so receipts number no
 -- more than its concurrent parts. Replies must be strings without a line break.
 --
--- Needs  batch, serve, set_for, unpin
+-- Needs  allow_rewrite, batch, serve, set_for, unpin
 -- Gives  serve
 
 local serve_each = serve
@@ -39,7 +39,7 @@ local function serve(open, call, close)
     replay = stored_serial == tonumber(serial)
     skip = replay or mark == '?'
     if replay then
-      redis.call('DEL', receipt) -- a full server then allows it to be written again
+      allow_rewrite(receipt)
       for line in string.gmatch(stored, '\n([^\n]*)') do
         lines[#lines + 1] = line
       end

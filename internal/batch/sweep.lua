@@ -31,13 +31,16 @@ local function header_of(key)
 end
 
 local function sweep(most)
-  local from, lapsed, later = keys[1], {}, {}
+  local from, lapsed, later, done = keys[1], {}, {}, {}
   for i = 2, #keys do
     local value, deadline = unpin(header_of(keys[i]))
     if deadline and value then
       later[#later + 1] = int(deadline)
       later[#later + 1] = keys[i]
-    elseif deadline then
+    else
+      done[#done + 1] = keys[i]
+    end
+    if deadline and not value then
       lapsed[#lapsed + 1] = keys[i]
     end
   end
@@ -45,7 +48,7 @@ local function sweep(most)
     redis.call('UNLINK', unpack(lapsed))
   end
   if keys[2] then
-    redis.call('ZREM', unpack(keys))
+    redis.call('ZREM', from, '', unpack(done)) -- even if that is none, a full server then allows the ZADD
   end
   if later[1] then
     redis.call('ZADD', from, unpack(later))

@@ -6,7 +6,7 @@
 -- first gets a longer TTL, and its real one is postponed until the script ends.
 --
 -- Needs  deadline_in, index, pin
--- Gives  expire, set_expiring, set_for, ttl_of, write_ttls
+-- Gives  allow_rewrite, expire, set_expiring, set_for, ttl_of, write_ttls
 
 -- Neither Redis 6.2 nor Kvrocks gives a version, but only Redis has replicate_commands.
 -- Kvrocks must not postpone: a crash there can leave a script half done.
@@ -37,6 +37,12 @@ local function set_for(key, value, ms, was)
   else
     set_expiring(key, value, ms)
   end
+end
+
+-- allow_rewrite lets a full server, which judges a script by its first write, accept the SET
+-- of key that must follow. DEL would too, but a slot that is migrating then refuses the SET.
+local function allow_rewrite(key)
+  redis.call('PEXPIRE', key, '30000')
 end
 
 -- ttl_of returns what PTTL would, had nothing been postponed.

@@ -21,6 +21,7 @@ type scriptCall struct {
 	mixes           bool   // its keys may lie in any slots
 	index           string // the key of the index of pinned keys, if it may write any
 	barrier         string // the barrier's key, if it checks or raises that
+	absent          string // a key in the barrier's slot that never exists, or none; see useBarrier
 	number, raiseTo int64  // of its attempt, and of the latest that it bars
 	header          string
 	carries         bool // it is an EVAL; see supply.go
@@ -72,7 +73,7 @@ func (sc *scriptCall) encode(node *topology.Node, expiry int64) []any {
 	if sc.parts[0].op.bare {
 		return sc.encodeBare(node, expiry)
 	}
-	size, entries := 7, 0
+	size, entries := 8, 0
 	for _, pt := range sc.parts {
 		size += len(pt.keys) + 2 + pt.entries*len(pt.calls[0].Args)
 		entries += pt.entries
@@ -94,6 +95,9 @@ func (sc *scriptCall) encode(node *topology.Node, expiry int64) []any {
 	}
 	if sc.barrier != "" {
 		args = append(args, &sc.barrier)
+	}
+	if sc.absent != "" {
+		args = append(args, &sc.absent)
 	}
 	args[2] = len(args) - 3 // the number of keys
 	args = append(args, &sc.shape)
@@ -145,6 +149,9 @@ func (sc *scriptCall) encodeHeader(expiry int64) string {
 	if sc.barrier != "" {
 		text = strconv.AppendInt(append(text, ' '), sc.number, 10)
 		text = strconv.AppendInt(append(text, ' '), sc.raiseTo, 10)
+	}
+	if sc.absent != "" {
+		text = append(text, '+')
 	}
 	return string(text)
 }

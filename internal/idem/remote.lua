@@ -9,7 +9,7 @@
 --            its state, and -1 ms left. { 'over' } if the request's run has ended with no outcome.
 -- Replay     finds the record
 --
--- Needs  read_record, serve, set_for, unpin, unreadable
+-- Needs  allow_rewrite, read_record, serve, set_for, unpin, unreadable
 -- Gives  serve
 
 local serve_each = serve
@@ -30,7 +30,7 @@ local function serve(open, begin)
     if stored and not first then
       unreadable(string.match(stored, '^(%d+) '), "the request's key")
     elseif stored then
-      redis.call('DEL', request) -- a full server then allows it to be written again
+      allow_rewrite(request)
       set_for(request, stored, keep, deadline)
       lease, owner = string.match(detail, '^(%S*) ?(.*)$')
       local record = read_record(key)

@@ -5,7 +5,7 @@
 -- Reply      the first value, or "" if there is none
 -- Replay     writes the first value again
 --
--- Needs  serve, set_for, unpin, unreadable
+-- Needs  allow_rewrite, serve, set_for, unpin, unreadable
 
 local key
 
@@ -17,7 +17,7 @@ local function remember(value, keep)
   local stored, deadline = unpin(redis.call('GET', key))
   if stored then
     value = string.match(stored, '^1 (.+)$') or unreadable(string.match(stored, '^(%d+) '), "the request's key")
-    redis.call('DEL', key) -- a full server then allows it to be written again
+    allow_rewrite(key)
   end
   if value ~= '' then
     set_for(key, '1 ' .. value, keep, deadline)
