@@ -68,10 +68,8 @@ func callsFollowAMigration(t *testing.T, d *redistest.Cluster, env *suite.Env) {
 	suite.Check(t, migration.MoveKeys(goes))
 	flood(all...)
 	// Its receipt is on neither side, so it has to wait for the end.
-	split := background(func() error { return tryFor(long, c, addConfirmed, stays) })
-	tried := refusals(from, "TRYAGAIN") + refusals(to, "TRYAGAIN")
-	env.Eventually(t, "it is told to try again", func() bool { return refusals(from, "TRYAGAIN")+refusals(to, "TRYAGAIN") > tried })
-	suite.Check(t, migration.Finish())
+	var split <-chan error
+	finishAfterARefusal(t, d, env, migration, func() { split = background(func() error { return tryFor(long, c, addConfirmed, stays) }) })
 	suite.Check(t, <-split)
 	flood(all...)
 

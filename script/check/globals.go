@@ -46,23 +46,31 @@ func (c *checker) global(name *ast.IdentExpr) {
 	}
 }
 
+// dotted splits an expression such as redis.call. ok is false for any other kind.
+func dotted(e ast.Expr) (library *ast.IdentExpr, name string, ok bool) {
+	get, ok := e.(*ast.AttrGetExpr)
+	if !ok {
+		return nil, "", false
+	}
+	library, named := get.Object.(*ast.IdentExpr)
+	key, literal := get.Key.(*ast.StringExpr)
+	if !named || !literal {
+		return nil, "", false
+	}
+	return library, key.Value, true
+}
+
 func (c *checker) member(e *ast.AttrGetExpr) {
-	library, named := e.Object.(*ast.IdentExpr)
-	name, literal := e.Key.(*ast.StringExpr)
-	if named && literal && c.resolve(library) == nil && members[library.Value] != nil && !members[library.Value][name.Value] {
-		c.missing(e.Line(), library.Value+"."+name.Value)
+	library, name, ok := dotted(e)
+	if ok && c.resolve(library) == nil && members[library.Value] != nil && !members[library.Value][name] {
+		c.missing(e.Line(), library.Value+"."+name)
 	}
 }
 
 // defaultsNewerName reports whether e is like "redis.REDIS_VERSION_NUM or 0", which works on every server.
 func defaultsNewerName(e *ast.LogicalOpExpr) bool {
-	member, ok := e.Lhs.(*ast.AttrGetExpr)
-	if !ok || e.Operator != "or" {
-		return false
-	}
-	library, named := member.Object.(*ast.IdentExpr)
-	name, literal := member.Key.(*ast.StringExpr)
-	return named && literal && newerNames[library.Value+"."+name.Value] != ""
+	library, name, ok := dotted(e.Lhs)
+	return ok && e.Operator == "or" && newerNames[library.Value+"."+name] != ""
 }
 
 func (c *checker) missing(line int, name string) {
